@@ -15,13 +15,16 @@ require (
 	github.com/klauspost/compress v1.21.0
 	github.com/nlnwa/gowarc/v3 v3.1.0
 	github.com/nlnwa/whatwg-url v0.6.2
+	github.com/orisano/pixelmatch v0.0.0-20230914042517-fa304d1dc785
 	github.com/rogpeppe/go-internal v1.14.1
 	github.com/slyrz/warc v0.0.0-20150806225202-a50edd19b690
 	github.com/smallstep/truststore v0.13.0
 	github.com/spf13/cobra v1.9.1
 	github.com/tdewolff/minify/v2 v2.25.0
 	github.com/tdewolff/parse/v2 v2.25.0
+	golang.org/x/image v0.48.0
 	golang.org/x/net v0.65.0
+	golang.org/x/sync v0.25.0
 	golang.org/x/sys v0.51.0
 	golang.org/x/term v0.49.0
 	golang.org/x/text v0.45.0

@@ -130,6 +130,10 @@ func (c *Chunk) Redact(rule redact.Rule) (changed bool) {
 				if len(text) >= 2*secretDrawSize && rule(redact.InSecret, "", text) != text {
 					kept, c.Withheld = "", true
 				}
+			case stepsLog:
+				kept = edited(text, func(step *Step) { redactStep(step, rule) })
+			case incidentsLog:
+				kept = edited(text, func(incident *Incident) { redactIncident(incident, rule) })
 			case "referrer":
 				kept = rule.URL(text)
 			case "storage":

@@ -23,7 +23,7 @@ var shimFiles embed.FS
 
 // shimOrder lists the files so that each one's top level uses only those before it.
 var shimOrder = []string{
-	"natives", "journal", "upload", "stack", "causes", "chance", "clock", "timings", "traits", "zone",
+	"natives", "journal", "upload", "incidents", "steps", "stack", "causes", "chance", "clock", "timings", "traits", "zone",
 	"storage", "cookies", "databases", "requests", "sources", "frames", "workers", "serviceworker", "candidates", "start",
 }
 
@@ -86,9 +86,12 @@ type Config struct {
 
 	JournalLimit int  `json:"journalLimit,omitempty"`
 	KeepSecrets  bool `json:"keepSecrets,omitempty"`
+	RecordTyping bool `json:"recordTyping,omitempty"`
 
+	// Watched has the realm report each [Incident] to the proxy.
+	Watched      bool    `json:"watched,omitempty"`
 	NativeClient bool    `json:"nativeClient,omitempty"`
-	Journal      []Chunk `json:"journal,omitempty"`
+	Journal      Journal `json:"journal,omitempty"`
 	// Start, in Unix milliseconds, Seed and Cookies stand in where there is no journal.
 	Start   int64  `json:"start,omitempty"`
 	Seed    uint32 `json:"seed,omitempty"`
@@ -118,6 +121,10 @@ var PageScript = sync.OnceValues(func() (name, script string) {
 	script = call(`document.currentScript.getAttribute("data-config")`)
 	return fmt.Sprintf("shim-%.6x.js", sha256.Sum256([]byte(script))), script
 })
+
+// Flush is an expression for a browser's driver to evaluate in a page. It gives a
+// promise that the proxy has all of the page's journal.
+const Flush = `Function.prototype.toString.call(Symbol.for("reprise")).flush()`
 
 // Grant returns what a Content-Security-Policy must allow on an origin for the shim to work.
 func Grant(origin, nonce string) rewrite.Grant {

@@ -63,6 +63,9 @@ func (b *background) claim(name string) bool {
 }
 
 func (b *background) enqueue(fetch backgroundFetch) {
+	if b.recorder.options.NoBackground {
+		return
+	}
 	origin := rewrite.SplitURL(fetch.URL).Origin()
 	b.mu.Lock()
 	queue, running := b.queues[origin]
@@ -133,7 +136,7 @@ func sleep(ctx context.Context, d time.Duration) bool {
 func (b *background) skip(fetch backgroundFetch, reason string) {
 	if report := b.recorder.proxy.options.OnFetch; report != nil {
 		report(Fetch{
-			Visit: fetch.visit.idOrNone(), Role: warcstore.Background, Method: http.MethodGet, URL: b.recorder.proxy.secrets.URL(fetch.URL),
+			Time: time.Now(), Visit: fetch.visit.idOrNone(), Role: warcstore.Background, Method: http.MethodGet, URL: b.recorder.proxy.secrets.URL(fetch.URL),
 			Type: fetch.Type, Outcome: Skipped, Detail: reason,
 		})
 	}

@@ -30,7 +30,7 @@ func (f backgroundFetch) request(ctx context.Context) (*request, error) {
 	if err != nil {
 		return nil, errors.New("its URL is not valid")
 	}
-	q := &request{Request: r, began: time.Now(), destination: f.Type, visit: f.visit, role: warcstore.Background}
+	q := &request{Request: r, began: time.Now(), destination: f.Type, reader: &reader{}, visit: f.visit, role: warcstore.Background}
 	q.setURL(f.URL)
 	if r.Header = maps.Clone(f.client); f.whole {
 		return q, nil
@@ -63,6 +63,15 @@ func (f backgroundFetch) spend(size int64) int64 {
 
 var errOverBudget = errors.New("the visit's budget for background fetches is too small")
 
+// provokedError returns an error for a status that the page itself may never have
+// met. Stored, it would be replayed as if it had.
+func provokedError(status int) error {
+	if status >= http.StatusBadRequest && status != http.StatusNotFound && status != http.StatusGone {
+		return fmt.Errorf("the origin answered %d", status)
+	}
+	return nil
+}
+
 func (b *background) fetch(f backgroundFetch, redirects int) error {
 	ctx, cancel := context.WithCancel(b.ctx)
 	defer cancel()
@@ -81,13 +90,12 @@ func (b *background) fetch(f backgroundFetch, redirects int) error {
 	if err != nil {
 		return failureOf(err)
 	}
-	// An error that only we provoked would be replayed as if the page had met it.
-	if response.ContentLength > left || response.StatusCode >= http.StatusBadRequest && response.StatusCode != http.StatusNotFound {
+	if err = provokedError(response.StatusCode); response.ContentLength > left {
+		err = errOverBudget
+	}
+	if err != nil {
 		_ = response.Body.Close()
-		if response.ContentLength > left {
-			return errOverBudget
-		}
-		return fmt.Errorf("the origin answered %d", response.StatusCode)
+		return err
 	}
 	a, err := b.recorder.copy(q, response)
 	if err != nil {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"io"
 	"net/http"
+	"slices"
 	"time"
 
 	"github.com/cespare/xxhash/v2"
@@ -99,10 +100,31 @@ func (b *background) newFetch(v *visit, q *request, referrer string, candidate r
 	}
 }
 
+// maxIcons bounds those that are remembered for one visit.
+const maxIcons = 32
+
+func (v *visit) noteIcon(url string) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if len(v.recorded.icons) < maxIcons {
+		v.recorded.icons = append(v.recorded.icons, url)
+	}
+}
+
+func (v *visit) hasIcon(url string) bool {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	return slices.Contains(v.recorded.icons, url)
+}
+
 // want queues the candidates that a page or style sheet names.
 func (b *background) want(v *visit, q *request, referrer string, candidates []rewrite.Candidate) {
 	seen := map[string]bool{}
 	for _, candidate := range candidates {
+		if candidate.Type == "icon" {
+			candidate.Type = "image"
+			v.noteIcon(candidate.URL)
+		}
 		b.mu.Lock()
 		known := b.fetched.Contains(xxhash.Sum64String(candidate.URL))
 		b.mu.Unlock()

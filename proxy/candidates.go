@@ -14,6 +14,8 @@ import (
 // allows reports whether a capture with the right key may answer.
 func (s *search) allows(c *warcstore.Capture) bool {
 	switch {
+	case s.patching && !s.belongs(c):
+		return false
 	case c.Kind == warcstore.Served:
 		return s.allowServed && !s.inexact
 	case c.Kind == warcstore.Drop:

@@ -10,6 +10,7 @@ import (
 
 	"github.com/reprise-archive/reprise/inject"
 	"github.com/reprise-archive/reprise/rewrite"
+	"github.com/reprise-archive/reprise/rewrite/redact"
 	"github.com/reprise-archive/reprise/warcstore"
 )
 
@@ -58,6 +59,8 @@ func (p *Proxy) answerRealm(q *request, r realm, action string) (*answer, error)
 		err = p.receiveJournal(q, r)
 	case "POST worker":
 		err = receiveAnnouncement(q, r)
+	case "POST incident":
+		err = p.receiveIncident(q)
 	case "GET run":
 	default:
 		err = refusal(http.StatusNotFound, "the shim makes no such request")
@@ -116,6 +119,17 @@ func (p *Proxy) receiveJournal(q *request, r realm) error {
 		return refusal(http.StatusBadRequest, err.Error())
 	}
 	return p.source.takeJournal(chunk, r, q)
+}
+
+func (p *Proxy) receiveIncident(q *request) error {
+	var incident inject.Incident
+	report := q.reader.port.settings().OnIncident
+	if report == nil || json.NewDecoder(io.LimitReader(q.Body, maxHeaderSize)).Decode(&incident) != nil {
+		return refusal(http.StatusBadRequest, "no such report is wanted")
+	}
+	incident.URL, incident.Message = p.secrets.URL(incident.URL), p.secrets.Text(redact.InResponse, incident.Message)
+	report(incident)
+	return nil
 }
 
 func receiveAnnouncement(q *request, r realm) error {

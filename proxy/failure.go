@@ -20,6 +20,9 @@ import (
 // matchHeader tells the client how a replayed request was matched.
 const matchHeader = "Reprise-Match"
 
+// failureHeader tells [Port.Get] that the proxy has answered, and not the origin.
+const failureHeader = "Reprise-Failure"
+
 // failure is a reason for having no response, in words for the person at the browser.
 type failure struct {
 	status  int
@@ -91,6 +94,9 @@ func (f *failure) answer(q *request) *answer {
 	a.header.Set("Content-Security-Policy", "sandbox; default-src 'none'; style-src 'unsafe-inline'; img-src data:")
 	a.header.Set("X-Content-Type-Options", "nosniff")
 	a.header.Set("Cache-Control", "no-store")
+	if q.reader.port != nil {
+		a.header.Set(failureHeader, "true")
+	}
 	if f.outcome == Missed {
 		a.header.Set(matchHeader, string(Missed))
 	}

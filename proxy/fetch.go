@@ -1,7 +1,12 @@
 package proxy
 
 import (
+	"time"
+
 	"github.com/reprise-archive/reprise/proxy/match"
+	"github.com/reprise-archive/reprise/proxy/stored"
+	"github.com/reprise-archive/reprise/rewrite"
+	"github.com/reprise-archive/reprise/rewrite/redact"
 	"github.com/reprise-archive/reprise/warcstore"
 )
 
@@ -15,6 +20,8 @@ const (
 	Inexact  Outcome = "inexact"
 	Missed   Outcome = "missed"
 	Filtered Outcome = "filtered"
+	// Unused is a recorded request that a replay never made. The proxy itself does not report these.
+	Unused Outcome = "unused"
 	// Failed means that there was no answer, or that it could not be stored.
 	Failed Outcome = "failed"
 	// Unkept means that it passed without being recorded, as from a site outside --only.
@@ -27,31 +34,76 @@ const (
 
 // Fetch is one request of a fetch set. Its text comes from pages, with secrets redacted.
 type Fetch struct {
-	// Visit is zero outside any visit. In replay it names this load, and not the recorded one.
-	Visit   warcstore.ID
-	Role    warcstore.Role
-	Method  string
-	URL     string
-	Type    string
-	Outcome Outcome
-	Status  int
-	Size    int64 // of the body that was sent
+	Time time.Time
+	// User is the reader's proxy user name, if it gave one.
+	User string
+	// Visit is zero outside any visit. In replay it names this load, and Replays the recorded one.
+	Visit, Replays warcstore.ID
+	Role           warcstore.Role
+	Method         string
+	URL            string
+	Type           string
+	Outcome        Outcome
+	Status         int
+	Size           int64 // of the body that was sent
+	// Location is where a redirect led.
+	Location string
 	// Detail is the filter rule, the reason for an inexact match, or what went wrong.
 	Detail string
+	// Capture is the one that answered or was made, if any. Do not change it.
+	Capture *warcstore.Capture
 	// Nearest has the captures that a missed request is most like.
 	Nearest []match.Near
 	// LoggedIn says that a navigation carried credentials.
 	LoggedIn bool
+
+	referrer string
+	asked    match.Request
+	secrets  redact.Rule
 }
 
+// Cause returns the URL of the page, style sheet or worker that asked, as far as the request tells.
+func (f Fetch) Cause() string {
+	if f.referrer == "" {
+		return ""
+	}
+	return f.secrets.URL(f.referrer)
+}
+
+// Body returns the digest that stands for the request's body in its key, or "".
+// For an inexact match it is the capture's.
+func (f Fetch) Body() string { return f.asked.BodyDigest() }
+
 func (p *Proxy) report(q *request, a *answer, size int64) {
-	if p.options.OnFetch == nil || a.outcome == "" {
+	port := q.reader.port
+	defer port.end(q) // so that a port that has gone quiet has reported all
+	listeners := [...]func(Fetch){p.options.OnFetch, port.settings().OnFetch}
+	if a.outcome == "" || listeners[0] == nil && listeners[1] == nil {
 		return
 	}
 	cookies := q.header("Cookie")
-	p.options.OnFetch(Fetch{
-		Visit: q.visit.idOrNone(), Role: q.role, Method: q.Method, URL: p.secrets.URL(q.url), Type: q.destination,
-		Outcome: a.outcome, Status: a.status, Size: size, Detail: a.detail, Nearest: a.nearest,
+	fetch := Fetch{
+		Time: q.began, User: q.user, Visit: q.visit.idOrNone(), Role: q.role, Method: q.Method, URL: p.secrets.URL(q.url), Type: q.destination,
+		Outcome: a.outcome, Status: a.status, Size: size, Detail: a.detail, Capture: a.capture, Nearest: a.nearest,
 		LoggedIn: q.isNavigation() && (q.header("Authorization") != "" || named.Cookies(cookies) != cookies),
-	})
+		referrer: q.header("Referer"), asked: q.forMatching(), secrets: p.secrets,
+	}
+	if a.isRedirect() {
+		fetch.Location, _ = rewrite.Resolve(q.url, a.header.Get("Location"))
+		fetch.Location = p.secrets.URL(fetch.Location)
+	}
+	if q.visit != nil {
+		fetch.Replays = q.visit.played().visit
+	}
+	if a.outcome == Inexact && a.capture != nil && len(q.body) > 0 {
+		fetch.asked, _ = stored.Request(p.collection, a.capture)
+	}
+	if a.capture != nil && a.capture.Role == warcstore.Browser && q.role == warcstore.Subresource {
+		fetch.Role = warcstore.Browser
+	}
+	for _, listener := range listeners {
+		if listener != nil {
+			listener(fetch)
+		}
+	}
 }

@@ -18,7 +18,7 @@ func (s *search) pickOpening() (c *warcstore.Capture, last bool) {
 	}
 	found := s.successors(from)
 	if len(found) == 0 {
-		found = s.fittest(s.allowed(s.fetchSetOf(s.options.Visit).capturesOf(s.key)))
+		found = s.fittest(s.allowed(s.fetchSetOf(cmp.Or(s.q.reader.port.settings().Visit, s.options.Visit)).capturesOf(s.key)))
 	}
 	if len(found) == 0 {
 		found = s.lastChain(from)

@@ -30,6 +30,8 @@ type source interface {
 	takeJournal(inject.Chunk, realm, *request) error
 	// passThrough returns how to reach a host whose tunnels are not to be opened, or nil.
 	passThrough(host string) dialFunc
+	// recording returns the part of the source that writes, or nil.
+	recording() *recorder
 	// finishWork is called before the proxy stops, and close once every exchange has ended.
 	finishWork()
 	close() error
@@ -59,6 +61,9 @@ func (p *Proxy) run(q *request) (*answer, error) {
 		return textAnswer(http.StatusServiceUnavailable, "text/plain", ""), nil
 	}
 	q.reader.join(q)
+	if err := q.enterPort(); err != nil {
+		return nil, err
+	}
 	if err := q.readBody(); err != nil {
 		return nil, err
 	}
@@ -85,11 +90,26 @@ func (p *Proxy) run(q *request) (*answer, error) {
 	return a, nil
 }
 
+// enterPort applies the options of the reader's own port, if it has one.
+func (q *request) enterPort() error {
+	q.reader.port.begin(q)
+	options := q.reader.port.settings()
+	if options.Background {
+		q.role = warcstore.Background
+	}
+	if options.Admit != nil && q.isNavigation() && q.from == nil {
+		if err := options.Admit(q.Context(), q.url); err != nil {
+			return &failure{status: http.StatusForbidden, outcome: Skipped, Title: "This page is not to be recorded", Cause: err.Error()}
+		}
+	}
+	return nil
+}
+
 // keepOutOfCache makes sure that each of a visit's requests reaches the proxy.
 func keepOutOfCache(q *request, a *answer) {
 	a.header["Cache-Control"] = []string{"no-store"}
 	delete(a.header, "Use-As-Dictionary")
-	if q.isNavigation() && q.isBrowser() && q.reader.isFirstAt(q.parts.Origin()) {
+	if q.isNavigation() && q.isBrowser() && q.reader.port == nil && q.reader.isFirstAt(q.parts.Origin()) {
 		a.header.Add("Clear-Site-Data", `"cache"`)
 	}
 }

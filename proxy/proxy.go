@@ -33,6 +33,8 @@ type Options struct {
 	Authority *ca.Authority
 	// Auth, if set, is the "user:password" that clients must give as proxy credentials.
 	Auth string
+	// AskNames asks each client for a proxy user name, which browsers send only when asked. Any password will do.
+	AskNames bool
 	// KeepSecrets turns off redaction of what is recorded, and of HAR files that are read.
 	KeepSecrets bool
 
@@ -65,6 +67,7 @@ type Proxy struct {
 	largeUploads chan struct{}
 
 	reportUntrusted sync.Once
+	stop            func()
 	close           func() error
 }
 
@@ -99,7 +102,11 @@ func start(options Options, create bool, newSource func(*Proxy) (source, error))
 	if p.source, err = newSource(p); err != nil {
 		return nil, errors.Join(err, p.listener.Close(), p.collection.Close())
 	}
-	p.close = sync.OnceValue(p.stop)
+	p.stop = sync.OnceFunc(p.stopServing)
+	p.close = sync.OnceValue(func() error {
+		p.stop()
+		return errors.Join(p.source.close(), p.collection.Close())
+	})
 	p.serve()
 	return p, nil
 }
@@ -127,7 +134,13 @@ func (p *Proxy) Client() *http.Client {
 	proxyURL := p.URL()
 	if user, password, ok := cutCredentials(p.options.Auth); ok {
 		proxyURL.User = url.UserPassword(user, password)
+	} else if p.options.AskNames {
+		proxyURL.User = url.User("client")
 	}
+	return p.clientThrough(proxyURL)
+}
+
+func (p *Proxy) clientThrough(proxyURL *url.URL) *http.Client {
 	return &http.Client{Transport: &http.Transport{
 		Proxy:             http.ProxyURL(proxyURL),
 		TLSClientConfig:   &tls.Config{RootCAs: p.Authority().Pool()},
@@ -135,58 +148,43 @@ func (p *Proxy) Client() *http.Client {
 	}}
 }
 
-// Close stops the proxy. It gives exchanges a moment to finish, and stores
-// those that do not as truncated. It reports any write that failed during the run.
+// Writer returns the recording in progress, for adding notes to it. It is nil in replay.
+func (p *Proxy) Writer() *warcstore.Writer {
+	if r := p.source.recording(); r != nil {
+		return r.writer
+	}
+	return nil
+}
+
+// Redactor returns what keeps secrets out of the recording, for text that is added to it.
+func (p *Proxy) Redactor() stored.Redactor {
+	if r := p.source.recording(); r != nil {
+		return r.secrets
+	}
+	return stored.Redactor{Rule: p.secrets}
+}
+
+// AwaitExchanges waits a moment for those in progress to end. A client may have
+// the whole of a response just before its fetch is reported.
+func (p *Proxy) AwaitExchanges() { p.exchanges.wait(stopGrace) }
+
+// AwaitBackground returns once no background fetch is waiting, or ctx has ended.
+func (p *Proxy) AwaitBackground(ctx context.Context) {
+	for r := p.source.recording(); r != nil && !r.background.work.isIdle() && sleep(ctx, 10*time.Millisecond); { //nolint:revive // the condition waits
+	}
+}
+
+// Stop ends serving. It gives exchanges a moment to finish, and stores those
+// that do not as truncated. The collection stays open until Close.
+func (p *Proxy) Stop() { p.stop() }
+
+// Close stops the proxy and closes the collection. It reports any write that failed during the run.
 func (p *Proxy) Close() error { return p.close() }
 
-func (p *Proxy) stop() error {
+func (p *Proxy) stopServing() {
 	p.source.finishWork()
-	p.exchanges.wait(stopGrace)
+	p.AwaitExchanges()
 	p.cutShort()
 	_ = p.server.Close() // the listeners' errors tell nothing more
 	p.exchanges.end()
-	return errors.Join(p.source.close(), p.collection.Close())
-}
-
-// activity counts the exchanges in progress.
-type activity struct {
-	mu     sync.Mutex
-	count  int
-	ending bool
-}
-
-// begin reports false once the activity is ending. Otherwise, call done.
-func (a *activity) begin() bool {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	if !a.ending {
-		a.count++
-	}
-	return !a.ending
-}
-
-func (a *activity) done() {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	a.count--
-}
-
-func (a *activity) isIdle() bool {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	return a.count == 0
-}
-
-func (a *activity) wait(limit time.Duration) {
-	for deadline := time.Now().Add(limit); !a.isIdle() && time.Now().Before(deadline); {
-		time.Sleep(2 * time.Millisecond)
-	}
-}
-
-// end refuses further work, and waits for the rest.
-func (a *activity) end() {
-	a.mu.Lock()
-	a.ending = true
-	a.mu.Unlock()
-	a.wait(time.Hour)
 }

@@ -55,6 +55,7 @@ func (t *readerTable) get(id readerID) *reader {
 
 // reader is one client, and the visits that it has open.
 type reader struct {
+	port    *Port // nil unless it has one of its own
 	cookies cookieJar
 
 	mu sync.Mutex

@@ -32,6 +32,10 @@ type RecordOptions struct {
 	Only []string
 	// Ignore lists domains that pass unrecorded, and whose HTTPS is not decrypted.
 	Ignore []string
+	// NoBackground leaves out the fetches that are made for other devices, and for whole media files.
+	NoBackground bool
+	// RecordTyping has journals keep what is typed into pages, apart from credentials.
+	RecordTyping bool
 	// Info holds name and value pairs that describe the recording in each WARC.
 	Info [][2]string
 }
@@ -42,16 +46,21 @@ var ErrNeedsAuth = errors.New("recording on an address other than loopback needs
 // Record starts a proxy that answers from the web and copies to a collection,
 // which it creates if need be.
 func Record(options RecordOptions) (*Proxy, error) {
-	if options.Auth == "" && options.Listen != "" {
-		address, err := net.ResolveTCPAddr("tcp", options.Listen)
-		if err != nil {
-			return nil, err
-		}
-		if !address.IP.IsLoopback() {
-			return nil, ErrNeedsAuth
-		}
+	if err := options.checkExposure(); err != nil {
+		return nil, err
 	}
 	return start(options.Options, true, func(p *Proxy) (source, error) { return newRecorder(p, options, p.Addr()) })
+}
+
+func (o RecordOptions) checkExposure() error {
+	if o.Auth != "" || o.Listen == "" {
+		return nil
+	}
+	address, err := net.ResolveTCPAddr("tcp", o.Listen)
+	if err == nil && !address.IP.IsLoopback() {
+		return ErrNeedsAuth
+	}
+	return err
 }
 
 // recorder is the source that asks the web.
@@ -74,6 +83,8 @@ type recordedState struct {
 	// cookies has what the browser sent to each origin, for background fetches to send too.
 	cookies                         map[string][]string
 	spentOnCandidates, spentOnMedia int64
+	icons                           []string
+	isNew                           bool // see [visit.isNew]
 }
 
 func newRecorder(p *Proxy, options RecordOptions, self netip.AddrPort) (_ *recorder, err error) {
@@ -132,13 +143,31 @@ func (r *recorder) answer(q *request) (*answer, error) {
 		drop.Kind, drop.Rule = warcstore.Drop, rule
 		return standIn(q, &drop), r.mark(&drop)
 	}
+	if q.destination == "image" && q.visit.hasIcon(q.url) {
+		q.role = warcstore.Browser
+	}
 	prepareForRecording(q)
 	response, err := r.web.Do(q.outgoing())
 	if err != nil {
+		r.noteFailure(q, failureOf(err))
+		return nil, err
+	}
+	if err := provokedError(response.StatusCode); err != nil && q.role == warcstore.Patch {
+		_ = response.Body.Close()
 		return nil, err
 	}
 	r.background.noteFetch(q)
 	return r.copy(q, response)
+}
+
+// noteFailure lets a later miss be told from a request that never worked.
+func (r *recorder) noteFailure(q *request, f *failure) {
+	if visit := q.visit.storedID(); f.outcome == Failed && q.role == warcstore.Subresource && !visit.IsZero() {
+		_ = stored.Failure{ // the writer reports a failure
+			Time: q.began, Method: q.Method, URL: r.secrets.Rule.URL(q.url), Body: q.forMatching().BodyDigest(), Type: q.destination,
+			Cause: r.secrets.Text(f.Cause),
+		}.Store(r.writer, visit)
+	}
 }
 
 func (r *recorder) passUnkept(q *request) (*answer, error) {
@@ -164,7 +193,7 @@ func answerFrom(response *origin.Response) *answer {
 func (r *recorder) describe(q *request) warcstore.Capture {
 	return warcstore.Capture{
 		Method: q.Method, URL: q.url, Time: q.began, Recording: r.writer.Recording(),
-		Visit: q.visit.idOrNone(), Previous: q.from.idOrNone(), Role: q.role, Type: q.destination,
+		Visit: q.visit.storedID(), Previous: q.from.storedID(), Role: q.role, Type: q.destination,
 	}
 }
 
@@ -188,6 +217,7 @@ func (r *recorder) served(q *request) *warcstore.Capture {
 
 func (r *recorder) configure(config *inject.Config, _ realm, _ *request) {
 	config.Mode, config.KeepSecrets, config.JournalLimit = inject.Record, r.options.KeepSecrets, inject.MaxJournalSize*15/16
+	config.RecordTyping = r.options.RecordTyping
 }
 
 func (r *recorder) passThrough(host string) dialFunc {
@@ -196,6 +226,8 @@ func (r *recorder) passThrough(host string) dialFunc {
 	}
 	return nil
 }
+
+func (r *recorder) recording() *recorder { return r }
 
 func (r *recorder) finishWork() { r.background.finish() }
 

@@ -44,6 +44,8 @@ type replayer struct {
 	proxy      *Proxy
 	collection *warcstore.Collection
 	options    ReplayOptions
+	// patching confines a visit to its own recording, as the web has the rest.
+	patching bool
 
 	mu        sync.Mutex
 	fetchSets table[warcstore.ID, *fetchSet]
@@ -76,7 +78,7 @@ func (r *replayer) answer(q *request) (*answer, error) {
 	case found.Capture == nil && s.lostOriginal:
 		return nil, r.miss(q, "its capture is a revisit, and "+warcstore.ErrNoOriginal.Error())
 	case found.Capture == nil:
-		return nil, r.miss(q, "this collection has no capture of it")
+		return nil, r.miss(q, NoCapture)
 	case found.Kind == warcstore.Drop:
 		return standIn(q, found.Capture), nil
 	}
@@ -92,9 +94,12 @@ func (r *replayer) answer(q *request) (*answer, error) {
 	return a, nil
 }
 
+// NoCapture is the detail of a miss that has no other cause.
+const NoCapture = "this collection has no capture of it"
+
 func (r *replayer) miss(q *request, cause string) error {
 	f := &failure{status: http.StatusNotFound, outcome: Missed, Title: "Not in this archive", Cause: cause}
-	f.Hint = "To add it, record this address into the same collection."
+	f.Hint = "To add it, replay with --patch, or record this address into the same collection."
 	if !q.isBrowserTraffic() {
 		f.nearest = match.Nearest(r.collection, q.forMatching(), 3)
 	}
@@ -257,8 +262,9 @@ func (r *replayer) configure(config *inject.Config, of realm, q *request) {
 	if !of.Visit.IsZero() {
 		config.Cookies = q.reader.cookies.visibleTo(q)
 	}
-	var err error
-	if config.Journal, err = stored.Journal(r.collection, of.Subject); err != nil {
+	config.Watched = q.reader.port.settings().OnIncident != nil
+	journal, err := stored.Journal(r.collection, of.Subject)
+	if config.Journal = journal.Played(); err != nil {
 		r.proxy.options.OnProblem(err) // the page still gets the date, and what could be read
 	}
 }
@@ -268,5 +274,6 @@ func (*replayer) takeJournal(inject.Chunk, realm, *request) error {
 }
 
 func (*replayer) passThrough(string) dialFunc { return nil }
+func (*replayer) recording() *recorder        { return nil }
 func (*replayer) finishWork()                 {}
 func (*replayer) close() error                { return nil }

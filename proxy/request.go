@@ -32,6 +32,7 @@ type request struct {
 	body  []byte
 	large *largeBody // in place of body
 
+	user   string // the proxy user name
 	reader *reader
 	visit  *visit
 	// guessed says that nothing but being the reader's latest ties the request to its visit.
@@ -70,11 +71,15 @@ func (p *Proxy) readRequest(r *http.Request) *request {
 	}
 	q.setURL(r.URL.Scheme + "://" + strings.TrimSuffix(strings.ToLower(r.URL.Host), defaultPort) + target)
 
-	user, _ := proxyCredentials(r)
+	q.user, _ = proxyCredentials(r)
 	if t := tunnelOf(r.Context()); t != nil {
-		user = t.user
+		q.user = t.user
 	}
-	q.reader = p.readers.get(readerID{rewrite.URLParts{Authority: r.RemoteAddr}.Host(), r.UserAgent(), user})
+	if port := portOf(r.Context()); port != nil {
+		q.reader = port.reader
+	} else {
+		q.reader = p.readers.get(readerID{rewrite.URLParts{Authority: r.RemoteAddr}.Host(), r.UserAgent(), q.user})
+	}
 	q.classify()
 	return q
 }
@@ -118,6 +123,9 @@ func (q *request) classify() {
 	}
 	if announced && q.isWorker() {
 		q.isModule, q.visitLabel = worker.isModule, worker.visitLabel
+	}
+	if q.destination == "manifest" || q.destination == "image" && q.parts.Path == "/favicon.ico" {
+		q.role = warcstore.Browser
 	}
 }
 

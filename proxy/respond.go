@@ -23,6 +23,9 @@ func (x exchange) respond(a *answer) *http.Response {
 			a.header[name] = nil
 		}
 	}
+	if a.socket != nil || x.destination == "video" || x.destination == "audio" || a.live && mediaType(a.header) == eventStream {
+		x.reader.port.end(x.request) // these go on for as long as the page likes
+	}
 	body := &outgoingBody{exchange: x, answer: a}
 	response := &http.Response{StatusCode: a.status, Header: a.header, Body: body}
 	switch {

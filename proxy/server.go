@@ -12,7 +12,6 @@ import (
 	"net/http"
 	"net/netip"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/reprise-archive/reprise/proxy/memento"
@@ -66,13 +65,16 @@ func (p *Proxy) serve() {
 	}
 	p.server.Protocols.SetHTTP1(true)
 	p.server.Protocols.SetHTTP2(true)
-	for _, listener := range []net.Listener{newLimitedListener(p.listener), p.tunnels} {
-		go func() {
-			if err := p.server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
-				p.options.OnProblem(err)
-			}
-		}()
-	}
+	p.accept(newLimitedListener(p.listener, nil))
+	p.accept(p.tunnels)
+}
+
+func (p *Proxy) accept(listener net.Listener) {
+	go func() {
+		if err := p.server.Serve(listener); !errors.Is(err, http.ErrServerClosed) && !errors.Is(err, net.ErrClosed) {
+			p.options.OnProblem(err)
+		}
+	}()
 }
 
 // panicLog passes on the server's reports of panics. The rest are of clients that left.
@@ -98,9 +100,13 @@ func (p *Proxy) admit(next http.Handler) http.Handler {
 			return
 		case t != nil:
 			r.URL.Scheme, r.URL.Host = t.scheme, t.authorityOf(r)
-		case (r.URL.IsAbs() || r.Method == http.MethodConnect) && !p.isAuthorized(r):
+		case (r.URL.IsAbs() || r.Method == http.MethodConnect) && portOf(r.Context()) == nil && (!p.isAuthorized(r) || p.lacksName(r)):
 			w.Header().Set("Proxy-Authenticate", `Basic realm="reprise"`)
-			http.Error(w, "reprise: this proxy needs the user name and password given to --auth", http.StatusProxyAuthRequired)
+			wanted := "the user name and password given to --auth"
+			if p.options.Auth == "" {
+				wanted = "a user name, with any password"
+			}
+			http.Error(w, "reprise: this proxy needs "+wanted, http.StatusProxyAuthRequired)
 			return
 		}
 		next.ServeHTTP(w, r)
@@ -124,6 +130,10 @@ func (p *Proxy) isAuthorized(r *http.Request) bool {
 	wantedUser, wantedPassword, _ := cutCredentials(p.options.Auth)
 	user, password := proxyCredentials(r)
 	return subtle.ConstantTimeCompare([]byte(password), []byte(wantedPassword)) == 1 && strings.HasPrefix(user+"+", wantedUser+"+")
+}
+
+func (p *Proxy) lacksName(r *http.Request) bool {
+	return p.options.AskNames && r.Header["Proxy-Authorization"] == nil
 }
 
 // serveOwnAddress answers a client that asks the proxy itself, and not through it.
@@ -164,40 +174,4 @@ func (p *Proxy) serveCaptures(w http.ResponseWriter, r *http.Request) {
 	default:
 		memento.Handler{Collection: p.collection}.ServeHTTP(w, r)
 	}
-}
-
-// limitedListener refuses connections past maxConnections at once, where a queue would look like a hang.
-type limitedListener struct {
-	net.Listener
-	slots chan struct{}
-}
-
-func newLimitedListener(inner net.Listener) net.Listener {
-	return &limitedListener{inner, make(chan struct{}, maxConnections)}
-}
-
-func (l *limitedListener) Accept() (net.Conn, error) {
-	for {
-		conn, err := l.Listener.Accept()
-		if err != nil {
-			return nil, err
-		}
-		select {
-		case l.slots <- struct{}{}:
-			return &countedConn{conn.(*net.TCPConn), sync.OnceFunc(func() { <-l.slots })}, nil
-		default:
-			fmt.Fprintf(conn, "HTTP/1.1 503 Service Unavailable\r\nConnection: close\r\n\r\nreprise: there are already %d connections\n", maxConnections)
-			_ = conn.Close()
-		}
-	}
-}
-
-type countedConn struct {
-	*net.TCPConn
-	release func()
-}
-
-func (c *countedConn) Close() error {
-	c.release()
-	return c.TCPConn.Close()
 }

@@ -47,3 +47,13 @@ func (v *visit) idOrNone() warcstore.ID {
 	}
 	return v.id
 }
+
+// storedID returns the ID for the visit's captures. Those that patch a recorded visit join it.
+func (v *visit) storedID() warcstore.ID {
+	if v != nil {
+		if replayed := v.played(); !replayed.time.IsZero() {
+			return replayed.visit
+		}
+	}
+	return v.idOrNone()
+}

@@ -16,7 +16,7 @@ import (
 // A Candidate is a resource that a browser fetches or not, by its screen and abilities.
 type Candidate struct {
 	URL  string
-	Type string // "image", "style" or "font"; "" for a resource that is no candidate
+	Type string // "image", "icon", "style" or "font"; "" for a resource that is no candidate
 }
 
 type candidateList struct {
@@ -99,7 +99,7 @@ func (l *candidateList) addLink(relations []string, ref string) {
 	case slices.Contains(relations, "stylesheet"):
 		l.add("style", ref)
 	case slices.Contains(relations, "icon"), slices.Contains(relations, "apple-touch-icon"):
-		l.add("image", ref)
+		l.add("icon", ref)
 	}
 }
 

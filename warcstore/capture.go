@@ -44,6 +44,8 @@ const (
 	Navigation     Role = "navigation"      // a top-level load that a person began, or its redirect
 	SelfNavigation Role = "self-navigation" // a top-level load that the page before began by itself
 	Background     Role = "background"      // fetched for other devices; the page did not ask
+	Browser        Role = "browser"         // fetched by the browser for itself, as a page's icon is
+	Patch          Role = "patch"           // added to a visit by a later recording
 )
 
 // IsNavigation reports whether the request loaded a top-level page.

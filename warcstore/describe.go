@@ -95,6 +95,9 @@ func captureOf(h fields) (Capture, bool) {
 		c.Previous, _ = ParseID(h.Get(fieldPrevious))
 	}
 
+	if recordType(h) == "resource" && isArtifactURL(c.URL) {
+		c.Topic = c.URL
+	}
 	switch kind := recordType(h); {
 	case c.Topic != "":
 		c.Kind, c.Method, c.MIME, c.Digest = Note, "", h.Get(fieldContentType), Digest(h.Get(fieldBlockDigest))

@@ -110,7 +110,8 @@ func (x *Exchange) indexLine(fileName, timestamp string) cdx.Line {
 func (c *Collection) IndexLine(capture *Capture, editor Editor) cdx.Line {
 	x := Exchange{Capture: *capture}
 	if x.Method != http.MethodGet {
-		x.Request, x.RequestBody, _ = c.Request(capture) // the line then lacks only the body
+		stored, _ := c.Request(capture) // the line then lacks only the body
+		x.Request, x.RequestBody = stored.Request, stored.RequestBody
 	}
 	if editor != nil {
 		editor.Exchange(&x, nil)

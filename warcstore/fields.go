@@ -120,7 +120,7 @@ func (x *Exchange) header(id string) (h recordHeader, contentType string) {
 		recordType = "metadata"
 	case Note:
 		recordType, contentType = "metadata", x.MIME
-		if isSocketURL(x.URL) {
+		if isSocketURL(x.URL) || isArtifactURL(x.URL) {
 			recordType = "resource"
 		}
 	case Response:
@@ -141,7 +141,7 @@ func (x *Exchange) header(id string) (h recordHeader, contentType string) {
 	h.add(fieldRule, x.Rule)
 	h.addIf(x.Kind == Drop, fieldMethod, x.Method)
 	h.addIf(x.Kind == Served, fieldServedBy, "service-worker")
-	h.add(fieldTopic, x.Topic)
+	h.addIf(x.Topic != x.URL, fieldTopic, x.Topic)
 	h.addIf(x.Redacted, fieldRedacted, "true")
 	h.addIf(x.Unverified, "Reprise-Certificate", "unverified")
 	return h, contentType

@@ -3,6 +3,7 @@ package warcstore
 import (
 	"encoding/binary"
 	"encoding/hex"
+	"strings"
 	"time"
 
 	"github.com/google/uuid"
@@ -33,6 +34,12 @@ func (id ID) String() string {
 
 // Short returns twelve random hex digits of the ID, for file names and tables.
 func (id ID) Short() string { return hex.EncodeToString(id[10:]) }
+
+// IsNamed reports whether a person means this ID by text: the whole of it, or its short form.
+func (id ID) IsNamed(text string) bool {
+	text = strings.TrimSpace(text)
+	return !id.IsZero() && (strings.EqualFold(text, id.Short()) || strings.EqualFold(text, id.String()))
+}
 
 // Time returns the millisecond in which [NewID] made the ID.
 func (id ID) Time() time.Time {

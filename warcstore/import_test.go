@@ -227,7 +227,8 @@ func TestRequestsPairInEitherOrder(t *testing.T) {
 	must(s.importText(t, post(0)+recordA+recordB+post(1)+post(9)+recordC))
 	var got []string
 	for c := range s.Captures() {
-		_, body, _ := s.Request(c)
+		stored, _ := s.Request(c)
+		body := stored.RequestBody
 		got = append(got, c.Method+string(body))
 	}
 	if fmt.Sprint(got) != "[POSTbody0 POSTbody1 GET]" {

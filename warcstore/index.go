@@ -16,7 +16,7 @@ import (
 // indexVersion covers the entry encoding and the tables below.
 const (
 	indexFormat  = "reprise-index-"
-	indexVersion = indexFormat + "1"
+	indexVersion = indexFormat + "2"
 )
 
 // The first byte of a Badger key names its table. Keys in the first six end

@@ -96,19 +96,21 @@ func (c *Collection) ReadAll(capture *Capture) ([]byte, error) {
 	return io.ReadAll(content)
 }
 
-// Request returns a capture's request, with at most [MaxRequestBody] of its body.
-// The head is empty if no request was stored.
-func (c *Collection) Request(capture *Capture) (Head, []byte, error) {
+// Request returns a capture with its request, and at most [MaxRequestBody] of its body.
+// The head is empty if no request was stored, or with an error.
+func (c *Collection) Request(capture *Capture) (*Exchange, error) {
+	x := &Exchange{Capture: *capture}
 	if capture.requestLength == 0 {
-		return "", nil, nil
+		return x, nil
 	}
 	content, err := c.openRecord(capture.request())
 	if err != nil {
-		return "", nil, err
+		return x, err
 	}
 	defer content.Close()
-	body, err := io.ReadAll(io.LimitReader(content, MaxRequestBody))
-	return content.Head, body, err
+	x.Request, x.OmittedBody = content.Head, Digest(content.fields.Get(fieldOmittedBody))
+	x.RequestBody, err = io.ReadAll(io.LimitReader(content, MaxRequestBody))
+	return x, err
 }
 
 // openOriginal opens the record that has the first of these payload names.

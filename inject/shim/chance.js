@@ -25,9 +25,13 @@ function pinBytes(bytes) {
   }
 }
 
+/** The journal notes the first draw, only so that it can tell what the page relies on. */
+let drewRandom = false;
+
 patches.push((global) => {
   replaceMethods(global.Math, {
     random() {
+      if (!drewRandom) drewRandom = recording ? logNamed("random").add(true) : true;
       const next = currentCause().random;
       return (next() * 0x200000 + (next() >>> 11)) / 0x20000000000000;
     },

@@ -13,6 +13,8 @@ interface Config {
   tagOverhead?: number;
   journalLimit?: number;
   keepSecrets?: boolean;
+  recordTyping?: boolean;
+  watched?: boolean;
   nativeClient?: boolean;
   start?: number;
   seed?: number;

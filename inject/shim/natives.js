@@ -178,7 +178,7 @@ function patch(global) {
   const undo = (undoing = []);
   const release = () => undo.splice(0).reverse().forEach(attempt);
   wrapMethod(global.Function.prototype, "toString", (native, self) =>
-    self === HANDSHAKE ? { disguises, release } : apply(native, disguises.get(self) ?? self, []),
+    self === HANDSHAKE ? { disguises, release, flush } : apply(native, disguises.get(self) ?? self, []),
   );
   for (const step of patches) attempt(() => step(global));
 }
@@ -197,6 +197,7 @@ function hash(text, seed = 0) {
 const nativeFetch = realm.fetch.bind(realm);
 const nativeSetTimeout = realm.setTimeout.bind(realm);
 const nativeNow = performance.now.bind(performance);
+const nativeThen = Promise.prototype.then;
 const nativeListen = EventTarget.prototype.addEventListener;
 
 /**
@@ -222,6 +223,10 @@ const askProxyNow = (path, body) =>
     apply(nativeSend, request, [body]);
     return request.getResponseHeader("Reprise") === "ok" ? request.responseText : undefined;
   });
+
+/** @type {(path: string, body: string, keepalive?: boolean) => Promise<Response>} */
+const tellProxy = (path, body, keepalive) =>
+  nativeFetch(config.endpoint + path, { method: "POST", body, keepalive, credentials: "omit" });
 
 /** @type {any} */
 let typesPolicy;

@@ -38,16 +38,22 @@ patches.push((global) => {
       const label = labelFor(request.headers.get("Accept-Language"), handledDestinations.get(request.url) ?? "");
       if (label) request.headers.append("Accept-Language", label);
     });
-    return apply(native, self, [request]);
+    steps.responded?.();
+    return notingFailure(request, apply(native, self, [request]));
   });
 
   const prototype = global.XMLHttpRequest?.prototype;
   const setHeader = prototype?.setRequestHeader;
-  wrapResult(prototype, "open", (result, args, request) => void ownLanguages.delete(request));
+  wrapResult(prototype, "open", (result, [, url], request) => {
+    ownLanguages.delete(request);
+    if (notesIncidents)
+      attempt(() => noteFailureOf(request, new URL(url, global.document?.baseURI ?? global.location.href).href));
+  });
   wrapResult(prototype, "setRequestHeader", (result, [name, value], request) => {
     if (/^accept-language$/i.test(name)) ownLanguages.set(request, `${value}`);
   });
   wrapMethod(prototype, "send", (native, self, args) => {
+    steps.responded?.();
     const label = labelFor(ownLanguages.get(self) ?? null, "");
     if (label) attempt(() => apply(setHeader, self, ["Accept-Language", label]));
     return apply(native, self, args);

@@ -17,6 +17,9 @@ const upload = {
   sentSize: 0,
   failuresInARow: 0,
   leaving: false,
+  flushing: false,
+  /** @type {Promise<void> | undefined} */
+  latest: undefined,
   stopped: !recording,
   /** @type {Set<Log>} Sent, and not yet acknowledged. */
   inFlight: new Set(),
@@ -62,7 +65,9 @@ function sendChunk(wait) {
   for (const step of beforeUpload) attempt(() => step(chunk));
   upload.due = Infinity;
   // The browser may abandon an upload when the page goes, so the last one repeats it.
-  const logs = [...new Set([...journal.changed, ...(upload.leaving || wait ? upload.inFlight : [])])];
+  const logs = [
+    ...new Set([...journal.changed, ...(upload.leaving || upload.flushing || wait ? upload.inFlight : [])]),
+  ];
   if (!logs.length && !chunk.wanted) return;
   journal.changed.clear();
   journal.unsent = 0;
@@ -88,14 +93,9 @@ function sendChunk(wait) {
     });
   if (wait) return finish(askProxyNow("journal", body) !== undefined);
   const keepalive = body.length < (upload.leaving ? 60000 : EAGER_UPLOAD_SIZE);
-  void (async () => {
+  upload.latest = (async () => {
     try {
-      const response = await nativeFetch(config.endpoint + "journal", {
-        method: "POST",
-        body,
-        keepalive,
-        credentials: "omit",
-      });
+      const response = await tellProxy("journal", body, keepalive);
       finish(response.ok);
       upload.failuresInARow = 0;
       // Either the proxy wants no more, or it is gone and the origin itself has answered.
@@ -106,6 +106,14 @@ function sendChunk(wait) {
       if (++upload.failuresInARow <= UPLOAD_RETRIES) scheduleUpload();
     }
   })();
+}
+
+/** Sends all that is left. A crawler calls this before it leaves a page. */
+function flush() {
+  upload.flushing = true;
+  sendChunk();
+  upload.flushing = false;
+  return upload.latest;
 }
 
 if (recording && inWindow) {

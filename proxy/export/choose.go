@@ -30,15 +30,9 @@ func (c Choice) isNarrow() bool {
 	return c.namesPages() || len(c.Recordings) > 0 || !c.From.IsZero() || !c.Until.IsZero()
 }
 
-func isNamed(id warcstore.ID, names []string) bool {
-	return !id.IsZero() && slices.ContainsFunc(names, func(name string) bool {
-		return strings.EqualFold(name, id.Short()) || strings.EqualFold(name, id.String())
-	})
-}
-
 // covers applies the recordings and the dates.
 func (c Choice) covers(capture *warcstore.Capture) bool {
-	return (len(c.Recordings) == 0 || isNamed(capture.Recording, c.Recordings)) &&
+	return (len(c.Recordings) == 0 || slices.ContainsFunc(c.Recordings, capture.Recording.IsNamed)) &&
 		!capture.Time.Before(c.From) && (c.Until.IsZero() || capture.Time.Before(c.Until))
 }
 
@@ -57,7 +51,7 @@ type selection struct {
 
 func (s *selection) holds(c *warcstore.Capture) bool {
 	// A visit that is only partly within the dates brings its journals too.
-	return s.captures[c.Identity()] || c.Kind == warcstore.Note && (s.visits[c.Visit] || s.topics[c.Topic]) || !s.namesPages() && s.covers(c)
+	return s.captures[c.Identity()] || c.Kind == warcstore.Note && (s.visits[c.Visit] || s.topics[c.Topic] || c.Visit.IsZero() && s.describes(c.URL)) || !s.namesPages() && s.covers(c)
 }
 
 // describes reports whether a record such as urn:view:URL is about a chosen page.
@@ -76,7 +70,7 @@ func choose(ctx context.Context, collection *warcstore.Collection, choice Choice
 	for page := range collection.Pages() {
 		// A visit that a chosen one began by itself is part of it, and so is a frame over plain HTTP.
 		isPart := s.visits[page.Previous] && (page.Role == warcstore.SelfNavigation || stored.IsFrame(collection, page.Capture))
-		if isPart || s.covers(page.Capture) && (!choice.namesPages() || isNamed(page.Visit, choice.Visits)) {
+		if isPart || s.covers(page.Capture) && (!choice.namesPages() || slices.ContainsFunc(choice.Visits, page.Visit.IsNamed)) {
 			s.addPage(page.Capture)
 		}
 	}
@@ -225,7 +219,8 @@ func (s *selection) followReferrers() {
 		if s.captures[c.Identity()] || c.Role.IsNavigation() || i == len(times) || times[i].After(c.Time.Add(time.Second)) {
 			continue
 		}
-		request, _, _ := s.collection.Request(c)
+		x, _ := s.collection.Request(c)
+		request := x.Request
 		referrer, destination := request.Get("Referer"), cmp.Or(request.Get("Sec-Fetch-Dest"), c.Type)
 		isLinkedPage := destination == "document" || destination == "" && c.MIME == "text/html" && request.Get("X-Requested-With") == ""
 		if !isLinkedPage && slices.ContainsFunc(referrers[referrer], func(cause *warcstore.Capture) bool {

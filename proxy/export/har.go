@@ -85,7 +85,8 @@ func requestOf(c *warcstore.Capture, head warcstore.Head, body []byte) har.Reque
 }
 
 func writeEntry(out *har.Writer, collection *warcstore.Collection, c *warcstore.Capture, entry *har.Entry) error {
-	request, requestBody, err := collection.Request(c)
+	x, err := collection.Request(c)
+	request, requestBody := x.Request, x.RequestBody
 	if err != nil {
 		return err
 	}

@@ -26,6 +26,14 @@ type Request struct {
 	OmittedBody warcstore.Digest
 }
 
+// URLKey is the same for the spellings of a URL that the exact key takes as one, redacted or not.
+func URLKey(url string) string { return canonical.URL(rewrite.AsSent(url)) }
+
+// RequestOf returns the request of a stored exchange.
+func RequestOf(x *warcstore.Exchange) Request {
+	return Request{x.Method, x.URL, x.Request.Get("Content-Type"), x.RequestBody, x.OmittedBody}
+}
+
 // Keys are the keys of one request.
 type Keys struct {
 	// Exact covers the method, the URL and the body.
@@ -57,6 +65,11 @@ func (r Request) Keys() Keys {
 	}
 	keys.Inexact = hashKey("inexact", r.Method, canonical.URL(steady), bodyDigest)
 	return keys
+}
+
+// BodyDigest returns what stands for the body in the exact key. It is "" if there is no body.
+func (r Request) BodyDigest() string {
+	return r.bodyDigest(canonical.RequestBody(r.ContentType, r.Body))
 }
 
 func (r Request) bodyDigest(body []byte) string {
@@ -99,7 +112,7 @@ func (Keyer) Place(url string) string {
 
 // Keys implements [warcstore.Keyer].
 func (Keyer) Keys(x *warcstore.Exchange) ([]warcstore.Key, string) {
-	keys := Request{x.Method, x.URL, x.Request.Get("Content-Type"), x.RequestBody, x.OmittedBody}.Keys()
+	keys := RequestOf(x).Keys()
 	all := []warcstore.Key{keys.Exact}
 	if keys.Inexact != (warcstore.Key{}) {
 		all = append(all, keys.Inexact)

@@ -46,7 +46,8 @@ func Nearest(collection *warcstore.Collection, r Request, n int) []Near {
 		if capture.Method != r.Method {
 			near.differ(3, "the method is %s, not %s", capture.Method, r.Method)
 		} else if near.distance < pathDistance && r.Method != http.MethodGet {
-			head, body, _ := collection.Request(capture)
+			x, _ := collection.Request(capture)
+			head, body := x.Request, x.RequestBody
 			near.compareBodies(r, Request{ContentType: head.Get("Content-Type"), Body: named.RequestBody(head.Get("Content-Type"), body)})
 		}
 		if near.distance == 0 {

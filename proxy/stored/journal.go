@@ -3,6 +3,8 @@ package stored
 import (
 	"errors"
 	"io"
+	"iter"
+	"slices"
 
 	"github.com/reprise-archive/reprise/inject"
 	"github.com/reprise-archive/reprise/rewrite"
@@ -30,7 +32,7 @@ func IsFrame(collection *warcstore.Collection, page *warcstore.Capture) bool {
 }
 
 // Journal returns the chunks of a realm's first life. With an error, it returns those that could be read.
-func Journal(collection *warcstore.Collection, of warcstore.Subject) (chunks []inject.Chunk, errs error) {
+func Journal(collection *warcstore.Collection, of warcstore.Subject) (chunks inject.Journal, errs error) {
 	var size int64
 	for note := range collection.Notes(of.JournalTopic()) {
 		if size += note.Size; size > inject.MaxJournalSize {
@@ -65,4 +67,36 @@ func readChunk(collection *warcstore.Collection, note *warcstore.Capture) (injec
 		return inject.Chunk{}, err
 	}
 	return inject.ParseChunk(data)
+}
+
+// journalsOf yields the journals of a recorded visit's pages, frames and workers, as far as they can be read.
+func journalsOf(collection *warcstore.Collection, visit warcstore.ID) iter.Seq[inject.Journal] {
+	realmTypes := []string{"document", "iframe", "frame", "embed", "object", "worker", "sharedworker", "serviceworker"}
+	return func(yield func(inject.Journal) bool) {
+		for c := range collection.Visit(visit) {
+			if !slices.Contains(realmTypes, c.Type) {
+				continue
+			}
+			subject := c.Subject()
+			if c.Type == "serviceworker" {
+				subject = ServiceWorkerSubject(c)
+			}
+			if journal, _ := Journal(collection, subject); !yield(journal) {
+				return
+			}
+		}
+	}
+}
+
+// Incidents returns what went wrong in a recorded visit.
+func Incidents(collection *warcstore.Collection, visit warcstore.ID) (incidents []inject.Incident) {
+	for journal := range journalsOf(collection, visit) {
+		incidents = append(incidents, journal.Incidents()...)
+	}
+	return incidents
+}
+
+// Readings returns the sources of variation that a recorded visit drew on.
+func Readings(collection *warcstore.Collection, visit warcstore.ID) []inject.Reading {
+	return slices.Concat(slices.Collect(journalsOf(collection, visit))...).Readings()
 }

@@ -61,6 +61,10 @@ func (r Redactor) Payload(x *warcstore.Exchange, payload []byte) []byte {
 		}
 	case x.MIME == warcstore.ConversationType:
 		kept = r.conversation(payload)
+	case x.MIME == "application/json":
+		if text := r.Text(string(payload)); text != string(payload) {
+			kept = []byte(text)
+		}
 	}
 	if kept == nil {
 		return payload

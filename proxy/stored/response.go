@@ -5,6 +5,7 @@ import (
 	"io"
 	"strings"
 
+	"github.com/reprise-archive/reprise/proxy/match"
 	"github.com/reprise-archive/reprise/rewrite"
 	"github.com/reprise-archive/reprise/warcstore"
 	"golang.org/x/net/html/charset"
@@ -21,6 +22,12 @@ func Open(collection *warcstore.Collection, capture *warcstore.Capture) (*warcst
 		content.Head = content.Head.Renamed("Content-Encoding")
 	}
 	return content, nil
+}
+
+// Request returns what a capture's key was made from, and its referrer.
+func Request(collection *warcstore.Collection, capture *warcstore.Capture) (asked match.Request, referrer string) {
+	x, _ := collection.Request(capture) // one that cannot be read has neither
+	return match.RequestOf(x), x.Request.Get("Referer")
 }
 
 // Decoded returns up to limit bytes of a capture's payload, without its content coding.

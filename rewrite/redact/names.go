@@ -63,6 +63,9 @@ func cutLastWord(name string) (rest, word string) {
 	return name[:start], name[start:end]
 }
 
+// IsCredentialName reports whether a field's name says that it is for a credential, whatever it holds so far.
+func IsCredentialName(name string) bool { return classify(name) >= token }
+
 func classify(name string) class {
 	rest, word := cutLastWord(name)
 	for rest != "" && slices.ContainsFunc(fillers, func(filler string) bool { return len(filler) == len(word) && strings.EqualFold(filler, word) }) {

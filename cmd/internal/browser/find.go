@@ -1,5 +1,5 @@
 // Package browser opens an installed browser on a throwaway profile that trusts
-// the proxy and sends everything through it.
+// the proxy and sends everything through it. It can also drive one unseen.
 package browser
 
 import (
@@ -21,7 +21,8 @@ type Program struct {
 	Path string
 }
 
-func (p Program) isFirefox() bool { return p.Name == "firefox" }
+// IsFirefox reports whether it is Firefox, and not one of the Chromium family.
+func (p Program) IsFirefox() bool { return p.Name == "firefox" }
 
 var products = []struct {
 	name       string

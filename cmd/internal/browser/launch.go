@@ -1,6 +1,7 @@
 package browser
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,6 +9,8 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -23,6 +26,8 @@ type Options struct {
 	Authority *ca.Authority
 	URLs      []string
 	Headless  bool
+	// extraArgs are for a browser that is to be driven.
+	extraArgs []string
 }
 
 // A Browser is a running browser on a profile of its own.
@@ -38,7 +43,7 @@ func (p Program) Launch(ctx context.Context, options Options) (*Browser, error) 
 		return nil, err
 	}
 	prepare := prepareChromium
-	if p.isFirefox() {
+	if p.IsFirefox() {
 		prepare = prepareFirefox
 	}
 	if len(options.URLs) == 0 {
@@ -47,7 +52,7 @@ func (p Program) Launch(ctx context.Context, options Options) (*Browser, error) 
 	args, err := prepare(ctx, p, profile, options)
 	var running *process
 	if err == nil {
-		running, err = p.start(profile, append(args, options.URLs...))
+		running, err = p.start(profile, slices.Concat(args, options.extraArgs, options.URLs), options.extraArgs != nil)
 	}
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("cannot start %s: %w", p.Name, err), os.RemoveAll(profile))
@@ -85,7 +90,8 @@ type process struct {
 	stop    func()
 }
 
-func (p Program) start(profile string, args []string) (*process, error) {
+// start runs the browser. One that is unseen must not outlive reprise, as nobody could close it.
+func (p Program) start(profile string, args []string, unseen bool) (*process, error) {
 	log, err := os.Create(filepath.Join(profile, "output.log"))
 	if err != nil {
 		return nil, err
@@ -94,7 +100,9 @@ func (p Program) start(profile string, args []string) (*process, error) {
 	r := &process{command: exec.Command(p.Path, args...), log: log.Name(), exited: make(chan struct{})} // stop ends it
 	r.command.Stdout, r.command.Stderr = log, log
 	r.command.Env = append(os.Environ(), "MOZ_CRASHREPORTER_DISABLE=1")
-	detach(r.command)
+	if detach(r.command); unseen {
+		dieWithParent(r.command)
+	}
 	if err := r.command.Start(); err != nil {
 		return nil, err
 	}
@@ -112,6 +120,23 @@ func (p Program) start(profile string, args []string) (*process, error) {
 		<-r.exited
 	})
 	return r, nil
+}
+
+// awaitFile returns a pattern's submatches in a file, once the browser has written that.
+func (r *process) awaitFile(ctx context.Context, path string, pattern *regexp.Regexp) ([]string, error) {
+	for {
+		text, _ := os.ReadFile(path)
+		if found := pattern.FindStringSubmatch(string(text)); found != nil {
+			return found, nil
+		}
+		select {
+		case <-r.exited:
+			return nil, cmp.Or(r.Err(), errors.New("it quit at once"))
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		case <-time.After(20 * time.Millisecond):
+		}
+	}
 }
 
 // Exited is closed when the browser has ended.

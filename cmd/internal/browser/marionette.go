@@ -2,17 +2,15 @@ package browser
 
 import (
 	"bufio"
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"net"
-	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
-	"strings"
 	"time"
 )
 
@@ -21,14 +19,18 @@ const marionetteTimeout = time.Minute
 // runPrivileged starts Firefox unseen, has it run a script with the browser's
 // own rights over its Marionette protocol, and waits until it has quit.
 func runPrivileged(ctx context.Context, program Program, profile string, args []string, script string, scriptArgs ...any) error {
-	firefox, err := program.start(profile, slices.Concat(args, []string{"--headless", "--marionette", "--remote-allow-system-access"}))
+	firefox, err := program.start(profile, slices.Concat(args, []string{"--headless", "--marionette", "--remote-allow-system-access"}), true)
 	if err != nil {
 		return err
 	}
 	defer firefox.stop()
 	ctx, cancel := context.WithTimeout(ctx, marionetteTimeout)
 	defer cancel()
-	conn, err := dialMarionette(ctx, firefox, profile)
+	port, err := firefox.awaitFile(ctx, filepath.Join(profile, "MarionetteActivePort"), regexp.MustCompile(`\d+`))
+	if err != nil {
+		return err
+	}
+	conn, err := new(net.Dialer).DialContext(ctx, "tcp", "127.0.0.1:"+port[0])
 	if err != nil {
 		return err
 	}
@@ -55,21 +57,6 @@ func runPrivileged(ctx context.Context, program Program, profile string, args []
 		return nil
 	case <-ctx.Done():
 		return ctx.Err()
-	}
-}
-
-func dialMarionette(ctx context.Context, firefox *process, profile string) (net.Conn, error) {
-	for {
-		if port, _ := os.ReadFile(filepath.Join(profile, "MarionetteActivePort")); len(port) > 0 {
-			return new(net.Dialer).DialContext(ctx, "tcp", "127.0.0.1:"+strings.TrimSpace(string(port)))
-		}
-		select {
-		case <-firefox.Exited():
-			return nil, cmp.Or(firefox.Err(), errors.New("it quit at once"))
-		case <-ctx.Done():
-			return nil, ctx.Err()
-		case <-time.After(20 * time.Millisecond):
-		}
 	}
 }
 

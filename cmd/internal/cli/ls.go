@@ -133,37 +133,18 @@ func (r visitRow) String() string {
 
 func (l *ls) listVisits(ctx context.Context, collection *warcstore.Collection) (err error) {
 	list := newListing(l.terminal.out, l.asJSON, line(visitColumns, "TIME", "VISIT", "STATUS", "REQUESTS", "URL"))
-	for navigation := range collection.Pages() {
-		if row, ok := l.describeVisit(collection, navigation); ok {
-			err = list.add(row)
+	for page := range stored.Pages(collection, l.wants) {
+		row := visitRow{
+			Time: page.Time, Visit: page.Visit.String(), Recording: page.Recording.String(), URL: page.URL, Title: stored.Title(collection, page.Page),
+			Status: page.Status, Requests: page.Requests, Filtered: page.Filtered, id: page.Visit,
 		}
+		if !page.Visit.IsZero() {
+			row.Remarks = proxy.Remarks(collection, page.Visit)
+		}
+		err = list.add(row)
 		if err != nil || ctx.Err() != nil {
 			break
 		}
 	}
 	return l.finish(ctx, list, err)
-}
-
-// describeVisit reports false unless the navigation is the visit's last, and is wanted.
-func (l *ls) describeVisit(collection *warcstore.Collection, page warcstore.Page) (visitRow, bool) {
-	row := visitRow{Time: page.Time, Visit: page.Visit.String(), Recording: page.Recording.String(), URL: page.URL, Status: page.Status, id: page.Visit}
-	if !l.wants(page.URL) || stored.IsFrame(collection, page.Capture) {
-		return row, false
-	}
-	if row.Title = stored.Title(collection, page); page.Visit.IsZero() {
-		return row, true
-	}
-	for c := range collection.Visit(page.Visit) {
-		switch {
-		case c.Role.IsNavigation() && c.Compare(page.Capture) > 0:
-			return row, false
-		case c.Kind == warcstore.Drop:
-			row.Filtered++
-			row.Requests++
-		case c.Role != warcstore.Background:
-			row.Requests++
-		}
-	}
-	row.Remarks = proxy.Remarks(collection, page.Visit)
-	return row, true
 }

@@ -3,21 +3,17 @@ package cli
 import (
 	"cmp"
 	"context"
-	"errors"
 	"math"
-	"path/filepath"
 	"strings"
 
 	"github.com/reprise-archive/reprise/proxy"
-	"github.com/reprise-archive/reprise/rewrite"
 	"github.com/spf13/cobra"
 )
 
 type record struct {
 	serving
-	filtering
-	only, ignore, insecure    []string
-	allowPrivate, keepSecrets bool
+	reaching
+	only, ignore []string
 }
 
 func recordCommand(t *terminal) *cobra.Command {
@@ -38,28 +34,22 @@ The collection remembers each --allow-script.`,
 	}
 	r.addFlags(command)
 	flags := command.Flags()
-	r.addFilterFlags(command)
 	flags.StringSliceVar(&r.only, "only", nil, "keep only visits to `SITE`, and what they load")
 	flags.StringSliceVar(&r.ignore, "ignore", nil, "let `HOST` pass without decrypting or keeping it")
-	flags.BoolVar(&r.allowPrivate, "allow-private", false, "allow loopback, private and link-local addresses")
-	flags.StringSliceVar(&r.insecure, "insecure-host", nil, "do not check the certificate of `HOST`")
-	flags.BoolVar(&r.keepSecrets, "keep-secrets", false, "store passwords, cookies and tokens as they are")
+	r.addWebFlags(command)
+	r.addSecretFlags(command)
 	return command
 }
 
 func (r *record) run(ctx context.Context, args []string) error {
 	collection := args[0]
-	if strings.HasPrefix(collection, "http://") || strings.HasPrefix(collection, "https://") {
-		return usageProblem(errors.New("the collection comes before the URL"), "run: reprise record COLLECTION "+shellWord(collection))
+	if err := checkNotURL("record", collection); err != nil {
+		return err
 	}
-	options, err := r.recordOptions(args[1:])
+	options, err := r.readFlags(collection, args[1:])
 	if err != nil {
 		return err
 	}
-	if options.Options, err = r.options(collection); err != nil {
-		return err
-	}
-	options.KeepSecrets = r.keepSecrets
 	recorder, err := proxy.Record(options)
 	if err != nil {
 		return err
@@ -70,46 +60,26 @@ func (r *record) run(ctx context.Context, args []string) error {
 	return err
 }
 
-func (r *record) recordOptions(typedURLs []string) (options proxy.RecordOptions, err error) {
-	options = proxy.RecordOptions{AllowScripts: r.allowScripts}
-	options.Origins.AllowPrivate = r.allowPrivate
+func (r *record) readFlags(collection string, typedURLs []string) (options proxy.RecordOptions, err error) {
 	for _, typed := range typedURLs {
 		urls, err := parseURL(typed)
 		if err != nil {
 			return options, err
 		}
 		r.urls = append(r.urls, urls[0])
-		options.Origins.AllowedHosts = append(options.Origins.AllowedHosts, rewrite.SplitURL(urls[0]).Host())
 	}
-	var onlyErr, ignoreErr, insecureErr error
-	options.Only, onlyErr = parseHosts(r.only)
-	options.Ignore, ignoreErr = parseHosts(r.ignore)
-	options.Origins.InsecureHosts, insecureErr = parseHosts(r.insecure)
-	if err := cmp.Or(onlyErr, ignoreErr, insecureErr); err != nil {
+	only, onlyErr := parseHosts(r.only)
+	ignore, ignoreErr := parseHosts(r.ignore)
+	options, err = r.recordOptions(r.terminal, proxy.Options{}, r.urls)
+	if err := cmp.Or(onlyErr, ignoreErr, err); err != nil {
 		return options, err
 	}
-	for i, site := range options.Only {
-		options.Only[i] = strings.TrimPrefix(site, "www.")
+	for _, site := range only {
+		options.Only = append(options.Only, strings.TrimPrefix(site, "www."))
 	}
-
-	note := func(name string, values ...string) {
-		for _, value := range values {
-			options.Info = append(options.Info, [2]string{name, value})
-		}
-	}
-	note("reprise-version", version())
-	note("insecure-host", options.Origins.InsecureHosts...)
-	note("only", options.Only...)
-	if r.keepSecrets {
-		note("secrets", "kept")
-	}
-	if !r.noFilter {
-		note("filter", "built-in")
-	}
-	for _, path := range r.filters {
-		note("filter", filepath.Base(path))
-	}
-	options.Filter, err = r.loadFilter(r.terminal)
+	addInfo(&options, "only", options.Only...)
+	options.Options, err = r.options(collection)
+	options.Ignore, options.KeepSecrets = ignore, r.keepSecrets
 	return options, err
 }
 

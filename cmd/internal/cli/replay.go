@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -16,8 +17,9 @@ import (
 
 type replay struct {
 	serving
-	at, visit    string
-	nativeClient bool
+	reaching
+	at, visit                       string
+	nativeClient, patch, failOnMiss bool
 }
 
 func replayCommand(t *terminal) *cobra.Command {
@@ -26,21 +28,24 @@ func replayCommand(t *terminal) *cobra.Command {
 		Use:   "replay COLLECTION [URL...]",
 		Short: "Replay a collection, with no network",
 		Long: `Runs a proxy that answers only from COLLECTION, or from one WARC, ARC, WACZ or HAR
-file, and gives each page the random and
-time values that it drew when it was recorded. With a URL it also opens a browser
-that is set up to use it.`,
+file, and gives each page the random and time values that it drew when it was
+recorded. With a URL it also opens a browser that is set up to use it.`,
 		Example: `  reprise replay news example.com
   reprise replay news example.com --at 2027-01-02
   reprise replay site.wacz example.com
   reprise replay news --visit 3f9c2a7b51de
-  reprise replay fixtures --listen 127.0.0.1:0 --json`,
+  reprise replay fixtures --listen 127.0.0.1:0 --json --fail-on-miss
+  reprise replay news example.com --patch`,
 		Args: takes(math.MaxInt, "COLLECTION"),
 		RunE: running(r.run),
 	}
 	command.Flags().StringVar(&r.at, "at", "", "prefer the recording nearest to `DATE` (default the newest)")
 	command.Flags().StringVar(&r.visit, "visit", "", "open the visit that reprise ls lists as `ID`")
 	command.Flags().BoolVar(&r.nativeClient, "native-client", false, "let pages see this browser, screen, language and time zone")
+	command.Flags().BoolVar(&r.failOnMiss, "fail-on-miss", false, "exit with status 1 if any request missed, or if none came")
 	r.addFlags(command)
+	command.Flags().BoolVar(&r.patch, "patch", false, "record from the web what the collection lacks")
+	r.addWebFlags(command)
 	return command
 }
 
@@ -48,6 +53,9 @@ func (r *replay) run(ctx context.Context, args []string) (err error) {
 	collection := args[0]
 	options := proxy.ReplayOptions{NativeClient: r.nativeClient}
 	if options.At, err = optionalDate(r.at); err != nil {
+		return err
+	}
+	if err := r.needsPatch(r.patch); err != nil {
 		return err
 	}
 	var typed [][]string
@@ -73,7 +81,7 @@ func (r *replay) run(ctx context.Context, args []string) (err error) {
 			return err
 		}
 	}
-	replayer, err := proxy.Replay(options)
+	replayer, err := r.start(options, slices.Concat(typed...))
 	if err != nil {
 		return collectionProblem(err, collection)
 	}
@@ -82,21 +90,42 @@ func (r *replay) run(ctx context.Context, args []string) (err error) {
 		r.urls = append(r.urls, url)
 	}
 	counts := func() string {
-		return r.tally.describe("exact answer", proxy.Exact, proxy.Inexact, proxy.Missed, proxy.Filtered)
+		return r.tally.describe("exact answer", proxy.Exact, proxy.Inexact, proxy.Missed, proxy.Filtered, proxy.Recorded, proxy.Failed)
 	}
 	err = r.serving.run(ctx, replayer, "Replaying "+collection, func() string { return "▶ Replaying: " + counts() })
 	r.terminal.say("\nReplayed %s.", counts())
 	if r.tally.countOf(proxy.Missed) > 0 {
 		r.terminal.say("To see why a request missed, run:\n  reprise explain %s URL", shellWord(collection))
 	}
-	return err
+	switch asked, missed := r.tally.verdict(); {
+	case err != nil || !r.failOnMiss:
+		return err
+	case asked == 0:
+		return failed(errors.New("no request came"), "check that the client used the proxy")
+	case missed > 0:
+		return failed(fmt.Errorf("%s missed", count(missed, "request")), "")
+	}
+	return nil
+}
+
+func (r *replay) start(options proxy.ReplayOptions, named []string) (*proxy.Proxy, error) {
+	if !r.patch {
+		return proxy.Replay(options)
+	}
+	if err := checkPatchable(options.Collection); err != nil {
+		return nil, err
+	}
+	recording, err := r.recordOptions(r.terminal, options.Options, named)
+	if err != nil {
+		return nil, err
+	}
+	return proxy.Patch(options, recording)
 }
 
 // findVisit returns the first GET of a visit, given by the end of its ID.
 func findVisit(collection *warcstore.Collection, path, id string) (*warcstore.Capture, error) {
-	id = strings.ToLower(strings.TrimSpace(id))
 	for page := range collection.Pages() {
-		if !page.Visit.IsZero() && (page.Visit.Short() == id || page.Visit.String() == id) && page.Method == http.MethodGet {
+		if page.Visit.IsNamed(id) && page.Method == http.MethodGet {
 			return page.Capture, nil
 		}
 	}

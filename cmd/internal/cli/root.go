@@ -62,6 +62,7 @@ answers from those files and gives each page the same values again.`,
 		Example: `  reprise demo                          see it work, with no network
   reprise record news example.com       record in a browser that reprise opens
   reprise replay news example.com       replay it, with the site gone
+  reprise verify news                   check that every page replays
   reprise ls news                       list what was recorded`,
 		Version:       version(),
 		SilenceErrors: true,
@@ -69,7 +70,8 @@ answers from those files and gives each page the same values again.`,
 	}
 	root.SetVersionTemplate("reprise {{.Version}}\n")
 	cobra.EnableCommandSorting = false
-	root.AddCommand(demoCommand(t), recordCommand(t), replayCommand(t), lsCommand(t), explainCommand(t), checkCommand(t),
+	root.AddCommand(demoCommand(t), recordCommand(t), replayCommand(t), crawlCommand(t), verifyCommand(t), diffCommand(t), assessCommand(t),
+		lsCommand(t), explainCommand(t), checkCommand(t),
 		importCommand(t), exportCommand(t), caCommand(t))
 	return root
 }

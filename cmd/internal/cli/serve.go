@@ -20,8 +20,9 @@ type serving struct {
 	terminal *terminal
 	tally    tally
 
-	listen, auth, browserName string
-	open, headless, asJSON    bool
+	listen, auth, browserName, fetchLogPath string
+	open, headless, asJSON, askNames        bool
+	fetchLog                                *fetchLog
 	// urls are the pages to open.
 	urls []string
 }
@@ -33,6 +34,8 @@ func (s *serving) addFlags(command *cobra.Command) {
 	flags.StringVar(&s.browserName, "browser", "", "open `NAME`: "+strings.Join(browser.Names(), ", ")+", a program's path, or none")
 	flags.BoolVar(&s.headless, "headless", false, "open the browser without a window")
 	flags.StringVar(&s.auth, "auth", "", "require `USER:PASSWORD` of clients; @FILE reads it from a file (default $REPRISE_AUTH)")
+	flags.BoolVar(&s.askNames, "ask-names", false, "ask each client for a proxy user name, to tell parallel browsers apart")
+	flags.StringVar(&s.fetchLogPath, "fetch-log", "", "write every request to `FILE`, as JSON Lines, for reprise diff")
 	flags.BoolVar(&s.asJSON, "json", false, "print the proxy's address and the CA's path as JSON")
 	flags.SortFlags = false
 	_ = command.RegisterFlagCompletionFunc("browser", cobra.FixedCompletions(append(browser.Names(), "none"), cobra.ShellCompDirectiveDefault))
@@ -59,8 +62,11 @@ func (s *serving) options(collection string) (proxy.Options, error) {
 		}
 	}
 	authority, err := loadAuthority()
+	if err == nil && s.fetchLogPath != "" {
+		s.fetchLog, err = createFetchLog(s.fetchLogPath)
+	}
 	return proxy.Options{
-		Collection: collection, Listen: listen, Auth: auth, Authority: authority,
+		Collection: collection, Listen: listen, Auth: auth, AskNames: s.askNames, Authority: authority,
 		OnFetch: s.onFetch, OnProblem: s.terminal.warn, OnIndexing: s.terminal.progress("Indexing"),
 	}, err
 }
@@ -79,7 +85,9 @@ func loadAuthority() (*ca.Authority, error) {
 }
 
 func (s *serving) onFetch(fetch proxy.Fetch) {
-	s.tally.add(fetch)
+	if s.tally.add(fetch); s.fetchLog != nil {
+		s.fetchLog.Add(fetch)
+	}
 	switch fetch.Outcome { //nolint:exhaustive // the rest are only counted
 	case proxy.Missed:
 		s.terminal.say("missed: %s %s", fetch.Method, fetch.URL)
@@ -137,7 +145,8 @@ func (s *serving) run(ctx context.Context, p *proxy.Proxy, title string, status 
 			t.warn(err)
 		}
 	}
-	return p.Close()
+	p.Stop()
+	return errors.Join(s.fetchLog.close(p.Collection()), p.Close())
 }
 
 // openBrowser returns nil if none is wanted or none starts. The proxy is of use either way.

@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"github.com/reprise-archive/reprise/proxy"
+	"github.com/reprise-archive/reprise/proxy/fetchset"
 	"github.com/reprise-archive/reprise/rewrite"
 )
 
@@ -20,6 +21,8 @@ type tally struct {
 	outcomes map[proxy.Outcome]int
 	pages    int
 	size     int64
+	// asked and missed count only what pages and clients wanted, and not their browsers.
+	asked, missed int
 	// sites says of each site that was kept whether it was seen logged in.
 	sites     map[string]bool
 	moreSites bool
@@ -33,6 +36,11 @@ func (t *tally) add(fetch proxy.Fetch) {
 		t.outcomes, t.sites = map[proxy.Outcome]int{}, map[string]bool{}
 	}
 	t.outcomes[fetch.Outcome]++
+	if !(fetchset.Request{Role: fetch.Role, Outcome: fetch.Outcome}).IsApart() {
+		if t.asked++; fetch.Outcome == proxy.Missed {
+			t.missed++
+		}
+	}
 	if fetch.Outcome != proxy.Recorded && fetch.Outcome != proxy.Exact && fetch.Outcome != proxy.Inexact {
 		return
 	}
@@ -57,6 +65,12 @@ func (t *tally) countOf(outcome proxy.Outcome) int {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return t.outcomes[outcome]
+}
+
+func (t *tally) verdict() (asked, missed int) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.asked, t.missed
 }
 
 var outcomeNames = map[proxy.Outcome]string{

@@ -75,6 +75,14 @@ func parseURL(text string) ([]string, error) {
 	return urls, nil
 }
 
+func parsePatterns(flag string, texts []string) (rewrite.Patterns, error) {
+	patterns, err := rewrite.ParsePatterns(texts)
+	if err != nil {
+		return nil, usageProblem(fmt.Errorf("%s: %w", flag, err), "give part of a URL, with * for anything, or a regular expression")
+	}
+	return patterns, nil
+}
+
 // parseHosts takes names, or whole URLs, since people paste those.
 func parseHosts(texts []string) ([]string, error) {
 	var hosts []string

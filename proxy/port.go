@@ -1,0 +1,156 @@
+package proxy
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/reprise-archive/reprise/inject"
+	"github.com/reprise-archive/reprise/warcstore"
+)
+
+// longPollTime is how long a script's request may wait before it is taken to be waiting for news.
+const longPollTime = 5 * time.Second
+
+// PortOptions say how the reader on a [Port] differs from others.
+type PortOptions struct {
+	// Visit and At stand in for those of [ReplayOptions].
+	Visit warcstore.ID
+	At    time.Time
+	// Background marks the reader's requests as reprise's own, and not a page's.
+	Background bool
+	// OnlyGET keeps a patching proxy from sending anything else to the web.
+	OnlyGET bool
+	// Admit, if set, may refuse a navigation that no page began, or any of its redirects.
+	Admit func(ctx context.Context, url string) error
+	// OnFetch hears of this reader's requests, as [Options.OnFetch] does of all.
+	OnFetch func(Fetch)
+	// OnIncident, if set, has replayed pages report what goes wrong in them. Calls may be concurrent.
+	OnIncident func(inject.Incident)
+}
+
+// A Port is a further loopback address of a proxy, whose clients are all one
+// new reader. It tells apart the tabs of a driven browser, which would send a
+// proxy user name only if each request were challenged.
+type Port struct {
+	options  PortOptions
+	proxy    *Proxy
+	listener net.Listener
+	reader   *reader
+	client   *http.Client
+
+	mu      sync.Mutex
+	pending map[*request]struct{}
+	lastEnd time.Time
+}
+
+// OpenPort opens a port, which asks for no credentials. It closes with the proxy, if not before.
+func (p *Proxy) OpenPort(options PortOptions) (*Port, error) {
+	listener, err := new(net.ListenConfig).Listen(p.life, "tcp", "127.0.0.1:0")
+	if err != nil {
+		return nil, err
+	}
+	port := &Port{options: options, proxy: p, listener: listener, reader: newReader(), pending: map[*request]struct{}{}}
+	port.reader.port, port.client = port, p.clientThrough(port.URL())
+	p.accept(newLimitedListener(listener, port))
+	return port, nil
+}
+
+// URL returns the port's address as a proxy URL.
+func (p *Port) URL() *url.URL { return &url.URL{Scheme: "http", Host: p.listener.Addr().String()} }
+
+// Get asks for a URL as reprise itself, and follows redirects. Where the proxy
+// has no answer of the origin's, the error says why. The caller closes the body.
+func (p *Port) Get(ctx context.Context, url string) (*http.Response, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
+	if err != nil {
+		return nil, err
+	}
+	request.Header.Set("User-Agent", "reprise")
+	response, err := p.client.Do(request)
+	if err != nil {
+		return nil, errors.Unwrap(err) // the caller knows the URL
+	}
+	if response.Header.Get(failureHeader) == "" {
+		return response, nil
+	}
+	defer response.Body.Close()
+	text, _ := io.ReadAll(response.Body) // the proxy has it in memory
+	return nil, errors.New(strings.Replace(strings.TrimSpace(strings.TrimPrefix(string(text), "reprise: ")), "\n", ". ", 1))
+}
+
+// VisitAt returns the latest of the reader's visits that has loaded a URL as a page.
+func (p *Port) VisitAt(url string) warcstore.ID {
+	p.reader.mu.Lock()
+	defer p.reader.mu.Unlock()
+	v, _ := p.reader.byURL.Peek(url)
+	return v.idOrNone()
+}
+
+// Close takes no more connections.
+func (p *Port) Close() error {
+	p.client.CloseIdleConnections()
+	return p.listener.Close()
+}
+
+// LastActive returns when the reader last had a request in progress, which may
+// be now. Streams, long polls and the shim's own requests do not count.
+func (p *Port) LastActive() time.Time {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for q := range p.pending {
+		if q.destination != "empty" && q.destination != "" || time.Since(q.began) < longPollTime {
+			return time.Now()
+		}
+	}
+	return p.lastEnd
+}
+
+// The methods below allow for the nil port of an ordinary reader.
+
+func (p *Port) settings() *PortOptions {
+	if p == nil {
+		return &noPortOptions
+	}
+	return &p.options
+}
+
+var noPortOptions PortOptions
+
+func (p *Port) begin(q *request) {
+	if p != nil {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		p.pending[q] = struct{}{}
+	}
+}
+
+func (p *Port) end(q *request) {
+	if p == nil {
+		return
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if _, ok := p.pending[q]; ok {
+		delete(p.pending, q)
+		p.lastEnd = time.Now()
+	}
+}
+
+// portOf returns nil for a request that came to the proxy's main address.
+func portOf(ctx context.Context) *Port {
+	conn := connOf(ctx)
+	if t, ok := conn.(*tunnel); ok {
+		conn = t.Conn
+	}
+	if counted, ok := conn.(*countedConn); ok {
+		return counted.port
+	}
+	return nil
+}
