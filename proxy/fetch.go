@@ -6,7 +6,6 @@ import (
 	"github.com/reprise-archive/reprise/proxy/match"
 	"github.com/reprise-archive/reprise/proxy/stored"
 	"github.com/reprise-archive/reprise/rewrite"
-	"github.com/reprise-archive/reprise/rewrite/redact"
 	"github.com/reprise-archive/reprise/warcstore"
 )
 
@@ -57,22 +56,23 @@ type Fetch struct {
 	// LoggedIn says that a navigation carried credentials.
 	LoggedIn bool
 
-	referrer string
-	asked    match.Request
-	secrets  redact.Rule
+	// These work from the request as it came, which no printing of a Fetch may show.
+	cause, body func() string
 }
 
 // Cause returns the URL of the page, style sheet or worker that asked, as far as the request tells.
-func (f Fetch) Cause() string {
-	if f.referrer == "" {
-		return ""
-	}
-	return f.secrets.URL(f.referrer)
-}
+func (f Fetch) Cause() string { return callOrNone(f.cause) }
 
 // Body returns the digest that stands for the request's body in its key, or "".
 // For an inexact match it is the capture's.
-func (f Fetch) Body() string { return f.asked.BodyDigest() }
+func (f Fetch) Body() string { return callOrNone(f.body) }
+
+func callOrNone(text func() string) string {
+	if text == nil {
+		return ""
+	}
+	return text()
+}
 
 func (p *Proxy) report(q *request, a *answer, size int64) {
 	port := q.reader.port
@@ -86,7 +86,16 @@ func (p *Proxy) report(q *request, a *answer, size int64) {
 		Time: q.began, User: q.user, Visit: q.visit.idOrNone(), Role: q.role, Method: q.Method, URL: p.secrets.URL(q.url), Type: q.destination,
 		Outcome: a.outcome, Status: a.status, Size: size, Detail: a.detail, Capture: a.capture, Nearest: a.nearest,
 		LoggedIn: q.isNavigation() && (q.header("Authorization") != "" || named.Cookies(cookies) != cookies),
-		referrer: q.header("Referer"), asked: q.forMatching(), secrets: p.secrets,
+	}
+	if referrer := q.header("Referer"); referrer != "" {
+		fetch.cause = func() string { return p.secrets.URL(referrer) }
+	}
+	if len(q.body) > 0 || q.large != nil {
+		asked := q.forMatching()
+		if a.outcome == Inexact && a.capture != nil {
+			asked, _ = stored.Request(p.collection, a.capture)
+		}
+		fetch.body = asked.BodyDigest
 	}
 	if a.isRedirect() {
 		fetch.Location, _ = rewrite.Resolve(q.url, a.header.Get("Location"))
@@ -94,9 +103,6 @@ func (p *Proxy) report(q *request, a *answer, size int64) {
 	}
 	if q.visit != nil {
 		fetch.Replays = q.visit.played().visit
-	}
-	if a.outcome == Inexact && a.capture != nil && len(q.body) > 0 {
-		fetch.asked, _ = stored.Request(p.collection, a.capture)
 	}
 	if a.capture != nil && a.capture.Role == warcstore.Browser && q.role == warcstore.Subresource {
 		fetch.Role = warcstore.Browser

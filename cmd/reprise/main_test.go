@@ -144,8 +144,10 @@ func TestScripts(t *testing.T) {
 				ts.Setenv("ADDRESS", s.address)
 				*running(ts) = s
 			},
-			"halt": func(ts *testscript.TestScript, _ bool, _ []string) {
-				ts.Check((*running(ts)).stop())
+			"halt": func(ts *testscript.TestScript, mustFail bool, _ []string) {
+				if err := (*running(ts)).stop(); (err != nil) != mustFail {
+					ts.Fatalf("it ended with: %v", err)
+				}
 				_, _ = io.WriteString(ts.Stderr(), (*running(ts)).log.String())
 			},
 			"get":   ask(nil),

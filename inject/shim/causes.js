@@ -132,12 +132,14 @@ async function followTask() {
 function traceCause() {
   if (!task.traces++) void followTask();
   const stack = stackText();
-  let cause = task.byStack.get(stack);
+  const attribute = attempt(runningAttribute) ?? "";
+  let cause = task.byStack.get(attribute + stack);
   if (!cause) {
     const frames = attempt(() => pageFrames(stack)) ?? [];
+    if (attribute && frames.at(-1)?.file === "") frames.splice(-1, 1, { file: hash(attribute).toString(36), line: 0, column: 0 });
     cause = causeNamed(framesToText(frames), frames);
     if (task.byStack.size >= 1000) task.byStack.clear();
-    task.byStack.set(stack, cause);
+    task.byStack.set(attribute + stack, cause);
   }
   return (task.cause = cause);
 }

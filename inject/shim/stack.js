@@ -66,6 +66,14 @@ function pageFrames(stack) {
   return frames;
 }
 
+const currentEvent = inWindow ? getOwnPropertyDescriptor(realm, "event")?.get : undefined;
+
+/** Returns the code of the event attribute that is running, if any. Engines give it no common position. */
+function runningAttribute() {
+  const event = currentEvent && apply(currentEvent, realm, []);
+  return event?.currentTarget?.getAttribute?.(`on${event.type}`) ?? "";
+}
+
 /** @param {Position[]} frames */
 const framesToText = (frames) => frames.map(({ file, line, column }) => `${file}:${line}:${column}`).join(" ");
 

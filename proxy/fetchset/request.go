@@ -11,6 +11,7 @@ import (
 	"github.com/cespare/xxhash/v2"
 	"github.com/reprise-archive/reprise/proxy"
 	"github.com/reprise-archive/reprise/proxy/match"
+	"github.com/reprise-archive/reprise/rewrite"
 	"github.com/reprise-archive/reprise/warcstore"
 )
 
@@ -52,7 +53,8 @@ func RequestOf(f proxy.Fetch) Request {
 	if f.Outcome == proxy.Inexact && f.Capture != nil && f.Capture.URL != f.URL {
 		r.Matched = f.Capture.URL
 	}
-	if len(f.Nearest) > 0 && len(f.Nearest[0].Differences) > 0 {
+	// A capture at another path is near enough to list, but is no reason.
+	if len(f.Nearest) > 0 && len(f.Nearest[0].Differences) > 0 && rewrite.SplitURL(f.Nearest[0].URL).Path == rewrite.SplitURL(f.URL).Path {
 		r.Detail = "the nearest capture is " + f.Nearest[0].URL + ": " + strings.Join(f.Nearest[0].Differences, "; ")
 	}
 	return r

@@ -93,7 +93,7 @@ func (e *evidence) accessibility() []Finding {
 
 var (
 	declaredCharset = regexp.MustCompile(`(?i)charset\s*=`)
-	closedFormat    = regexp.MustCompile(`(?i)flash|shockwave|silverlight|java-archive|java-applet|realmedia|quicktime|x-ms-|\.(swf|flv|xap|jar|wmv|wma|rm|mov)(["'?]|$)`)
+	closedFormat    = regexp.MustCompile(`(?i)flash|shockwave|silverlight|java-archive|java-applet|realmedia|quicktime|x-ms-|\.(swf|flv|xap|jar|wmv|wma|rm|mov)["'?\s>]`)
 	embedded        = regexp.MustCompile(`(?i)<(?:object|embed|applet|param|video|audio|source)\b[^>]*>`)
 )
 
@@ -119,7 +119,7 @@ func (e *evidence) standards() []Finding {
 	}
 	for _, tag := range embedded.FindAll(e.markup, -1) {
 		if format := closedFormat.Find(tag); format != nil {
-			closed = append(closed, strings.Trim(strings.ToLower(string(format)), `"'?`))
+			closed = append(closed, strings.Trim(strings.ToLower(string(format)), "\"'?> \t\r\n"))
 		}
 	}
 	errors := slices.DeleteFunc(stored.Incidents(e.collection, e.page.Visit), func(i inject.Incident) bool { return i.Kind == inject.Blocked })

@@ -94,6 +94,7 @@ function reachablePoint(element, x, y) {
  * @param {Step} step
  */
 async function aimAt(step) {
+  const { tag } = step;
   const element = elementOf(step);
   if (!element) return { obstacle: "it is not on the page" };
   if (!isShown(element)) {
@@ -107,30 +108,41 @@ async function aimAt(step) {
     element.scrollIntoView({ block: "center", inline: "center", behavior: "instant" });
     await nextFrame();
   }
-  return { exists: true, ...(reach() ?? { obstacle: "something covers it" }) };
+  const point = reach();
+  if (!point) return { exists: true, obstacle: "something covers it" };
+  // In another layout, a point of a mere container may lie on a control inside it.
+  const root = /** @type {Document} */ (element.getRootNode());
+  const hit = root.elementFromPoint(point.x + (visualViewport?.offsetLeft ?? 0), point.y + (visualViewport?.offsetTop ?? 0));
+  return { exists: true, ...point, byScript: !!tag && hit !== element && !element.matches("a, button, summary") };
 }
 
 /**
  * Does by script what a pointer cannot.
  * @param {Step} step
  */
-function operate(step) {
+async function operate(step) {
   const element = /** @type {any} */ (elementOf(step));
   if (!element) return;
-  /** @param {string[]} types */
-  const fire = (...types) =>
-    types.forEach((type) =>
-      element.dispatchEvent(new MouseEvent(type, { bubbles: true, composed: true, cancelable: true })),
-    );
+  /**
+   * The shim tells causes by their stacks, so none of this script may be under a handler.
+   * @param {string[]} types
+   */
+  const fire = (...types) => {
+    for (const type of types) {
+      setTimeout(element.dispatchEvent.bind(element, new MouseEvent(type, { bubbles: true, composed: true, cancelable: true })));
+    }
+    return after(0);
+  };
   if (step.action === "hover") return fire("mouseover", "mouseenter");
   if (step.action === "click") return fire("mousedown", "mouseup", "click");
   element.focus();
   if (step.action === "choose") {
     element.selectedIndex = Number(step.value);
-    fire("input", "change");
+    await fire("input", "change");
   } else if (step.action === "type") {
     document.execCommand("selectAll");
-    document.execCommand(step.value ? "insertText" : "delete", false, step.value);
+    setTimeout(document.execCommand.bind(document, step.value ? "insertText" : "delete", false, step.value));
+    await after(0);
   }
 }
 

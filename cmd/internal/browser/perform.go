@@ -59,6 +59,8 @@ type Manner struct {
 type aim struct {
 	Obstacle Obstacle
 	Exists   bool
+	// ByScript says that a pointer would hit something else inside it.
+	ByScript bool
 	// X and Y are the point to act on. With an obstacle, hovering there may remove it.
 	X, Y float64
 }
@@ -99,9 +101,15 @@ func (t *Tab) Perform(ctx context.Context, step inject.Step, manner Manner) erro
 			return err
 		}
 	}
-	isPointed := step.Action == inject.Click || step.Action == inject.Hover
-	if isPointed && found.Obstacle == "" {
-		return t.page.point(ctx, found.X, found.Y, step.Action == inject.Click)
+	if isPointed := step.Action == inject.Click || step.Action == inject.Hover; isPointed && found.Obstacle == "" && !found.ByScript {
+		if err := t.page.point(ctx, found.X, found.Y, false); err != nil || step.Action == inject.Hover {
+			return err
+		}
+		// The pointer's coming may have moved things.
+		if moved, err := t.aimAt(ctx, step, Manner{}); err == nil {
+			found = moved
+		}
+		return t.page.point(ctx, found.X, found.Y, true)
 	}
 	if err := t.callOnce(ctx, pageScript, "operate", nil, step); err != nil {
 		return err

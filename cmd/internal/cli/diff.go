@@ -161,10 +161,23 @@ func (d *diff) report(comparisons []fetchset.Comparison, failing []proxy.Outcome
 	default:
 		d.print(comparisons, requests, kinds)
 	}
-	if err == nil && failures > 0 {
-		return errFound
+	switch {
+	case err != nil || failures == 0:
+		return err
+	case mayBeMixed(comparisons):
+		return failed(nil, "if browsers ran in parallel, give each a proxy user name, and add --ask-names so that they send it")
 	}
-	return err
+	return errFound
+}
+
+// mayBeMixed reports whether readers with no name opened one page more than once, and differ.
+func mayBeMixed(comparisons []fetchset.Comparison) bool {
+	opened := map[string]bool{}
+	return slices.ContainsFunc(comparisons, func(c fetchset.Comparison) bool {
+		again := opened[c.Page]
+		opened[c.Page] = true
+		return again && c.User == "" && len(c.Differences) > 0
+	})
 }
 
 func (d *diff) print(comparisons []fetchset.Comparison, requests int, kinds map[proxy.Outcome]int) {

@@ -60,25 +60,23 @@ func (t *trial) judgeCompleteness() {
 
 // newIncidents returns the failed loads, or else the script errors, that the recording did not have.
 func newIncidents(now, before []inject.Incident, loads bool) (found []inject.Incident) {
-	same := func(a inject.Incident) func(inject.Incident) bool {
-		return func(b inject.Incident) bool {
-			samePlace := a.URL != "" && match.URLKey(a.URL) == match.URLKey(b.URL) && a.Line == b.Line
-			return a.Kind == b.Kind && (samePlace || a.Kind != inject.Blocked && a.Hash == b.Hash)
-		}
+	samePlace := func(a, b inject.Incident) bool {
+		return a.Kind == b.Kind && a.Line == b.Line && match.URLKey(a.URL) == match.URLKey(b.URL)
 	}
-	// Engines word a rejection differently, and it has no place. One that has not come again may be any other.
-	spare := 0
-	for _, b := range before {
-		if b.Kind == inject.Rejection && !slices.ContainsFunc(now, same(b)) {
-			spare++
-		}
+	isAmong := func(a inject.Incident, others []inject.Incident) bool {
+		return slices.ContainsFunc(others, func(b inject.Incident) bool {
+			return a.Kind == b.Kind && a.Hash == b.Hash && (a.Kind != inject.Blocked || samePlace(a, b))
+		})
 	}
+	// Engines word an error differently. One that has not come again stands for one other at its place.
+	spare := slices.DeleteFunc(slices.Clone(before), func(b inject.Incident) bool { return isAmong(b, now) })
 	for _, a := range now {
-		switch {
-		case (a.Kind == inject.Blocked) != loads || slices.ContainsFunc(before, same(a)) || slices.ContainsFunc(found, same(a)):
-		case a.Kind == inject.Rejection && spare > 0:
-			spare--
-		default:
+		if (a.Kind == inject.Blocked) != loads || isAmong(a, before) || isAmong(a, found) {
+			continue
+		}
+		if at := slices.IndexFunc(spare, func(b inject.Incident) bool { return samePlace(a, b) }); at >= 0 {
+			spare = slices.Delete(spare, at, at+1)
+		} else {
 			found = append(found, a)
 		}
 	}

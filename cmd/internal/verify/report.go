@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/dustin/go-humanize"
 )
@@ -132,7 +134,7 @@ func (r Report) WriteHTML(w io.Writer) error {
 		"percent":  Percent,
 		"number":   func(n int) string { return humanize.Comma(int64(n)) },
 		"date":     func(t time.Time) string { return t.UTC().Format("2 January 2006, 15:04 UTC") },
-		"capital":  func(text string) string { return strings.ToUpper(text[:min(len(text), 1)]) + text[min(len(text), 1):] },
+		"capital":  capital,
 		"pictures": func(r Result) pictures { return r.pictures },
 		"jpeg": func(data []byte) template.URL {
 			return template.URL("data:image/jpeg;base64," + base64.StdEncoding.EncodeToString(data))
@@ -163,7 +165,7 @@ func (r Report) WriteHTML(w io.Writer) error {
 }
 
 // Device names the browser and screen.
-func (r Result) Device() string { return r.Browser + " " + string(r.Screen) }
+func (r Result) Device() string { return capital(r.Browser) + " " + string(r.Screen) }
 
 // Cells returns the four measures as a table shows them, with a dash for one that does not apply.
 func (r Result) Cells() (cells struct{ Complete, Visual, Damage, Steps string }) {
@@ -178,4 +180,12 @@ func (r Result) Cells() (cells struct{ Complete, Visual, Damage, Steps string })
 		cells.Steps = fmt.Sprintf("%d/%d", r.Interaction.Worked, tried)
 	}
 	return cells
+}
+
+func capital(text string) string {
+	first, size := utf8.DecodeRuneInString(text)
+	if size == 0 {
+		return ""
+	}
+	return string(unicode.ToUpper(first)) + text[size:]
 }

@@ -73,7 +73,8 @@ func (t *trial) judgeLooks(ctx context.Context) error {
 
 // compare returns nil for pictures of two sizes.
 func (t *trial) compare(recording, replay image.Image) (visual *Visual, difference image.Image) {
-	differing, err := pixelmatch.MatchPixel(recording, replay, pixelmatch.WriteTo(&difference), pixelmatch.Alpha(0.25))
+	differing, err := pixelmatch.MatchPixel(recording, replay, pixelmatch.WriteTo(&difference), pixelmatch.Alpha(0.25),
+		pixelmatch.DiffColor(color.RGBA{0xd9, 0x2d, 0x20, 0xff}), pixelmatch.AntiAliasedColor(color.RGBA{0xf5, 0xb8, 0xb2, 0xff}))
 	if err != nil {
 		return nil, nil
 	}
