@@ -299,7 +299,7 @@ func (e *export) writeCapture(x *Exchange, first, request *scanned, payload *io.
 }
 
 // minDeduplicatedSize is about what the fields of a revisit cost.
-const minDeduplicatedSize = 256
+const minDeduplicatedSize = 512
 
 func (e *export) writeRequest(x *Exchange, request *scanned) error {
 	if request == nil {

@@ -55,7 +55,7 @@ func RequestOf(f proxy.Fetch) Request {
 	}
 	// A capture at another path is near enough to list, but is no reason.
 	if len(f.Nearest) > 0 && len(f.Nearest[0].Differences) > 0 && rewrite.SplitURL(f.Nearest[0].URL).Path == rewrite.SplitURL(f.URL).Path {
-		r.Detail = "the nearest capture is " + f.Nearest[0].URL + ": " + strings.Join(f.Nearest[0].Differences, "; ")
+		r.Detail = "in the nearest capture, " + strings.Join(f.Nearest[0].Differences, "; ")
 	}
 	return r
 }

@@ -67,6 +67,6 @@ func ExampleServer_Check() {
 		fmt.Println(strings.ReplaceAll(err.Error(), service, ""))
 	}
 	// Output:
-	// missed: /weather?city=Oslo: the nearest capture is /weather?city=Bergen: the parameter "city" is "Bergen", not "Oslo"
+	// missed: /weather?city=Oslo: in the nearest capture, the parameter "city" is "Bergen", not "Oslo"
 	// unused: /warnings: it was not asked for again
 }

@@ -3,10 +3,12 @@ package verify
 import (
 	"context"
 	"math"
+	"net/http"
 	"slices"
 
 	"github.com/reprise-archive/reprise/proxy/fetchset"
 	"github.com/reprise-archive/reprise/proxy/match"
+	"github.com/reprise-archive/reprise/rewrite"
 )
 
 // weightsByType are for a missing resource that has no place on the screen.
@@ -78,6 +80,8 @@ func (l *layout) weigh(missing []Missing, requests []fetchset.Request) float64 {
 			weight = weightsByType[m.Type] + 0.8*l.Unstyled*l.Unstyled
 		case m.Type == "document" && m.Cause != "": // a link's page, or a frame over plain HTTP
 			weight = weightsByType["iframe"]
+		case m.Method != http.MethodGet && rewrite.Site(rewrite.SplitURL(m.URL).Host()) != rewrite.Site(rewrite.SplitURL(m.Cause).Host()):
+			weight = leastWeight // most often a beacon
 		default:
 			weight = weightsByType[m.Type]
 		}

@@ -134,6 +134,7 @@ func (r Report) WriteHTML(w io.Writer) error {
 		"percent":  Percent,
 		"number":   func(n int) string { return humanize.Comma(int64(n)) },
 		"date":     func(t time.Time) string { return t.UTC().Format("2 January 2006, 15:04 UTC") },
+		"clipped":  clipped,
 		"capital":  capital,
 		"pictures": func(r Result) pictures { return r.pictures },
 		"jpeg": func(data []byte) template.URL {
@@ -188,4 +189,13 @@ func capital(text string) string {
 		return ""
 	}
 	return string(unicode.ToUpper(first)) + text[size:]
+}
+
+// clipped keeps a tracker's endless query from filling the page.
+func clipped(text string) string {
+	const most = 200
+	if letters := []rune(text); len(letters) > most {
+		return string(letters[:most]) + "…"
+	}
+	return text
 }
