@@ -146,6 +146,7 @@ func (j Journal) Steps() []Step {
 func (j Journal) Played() Journal {
 	played := slices.Clone(j)
 	for i, chunk := range played {
+		played[i].Needs = nil
 		played[i].Logs = slices.DeleteFunc(slices.Clone(chunk.Logs), func(piece LogPiece) bool {
 			return piece.Name == stepsLog || piece.Name == effectsLog || piece.Name == incidentsLog
 		})

@@ -21,7 +21,7 @@ func configHolding(text string) *inject.Config {
 
 func TestJournalStaysDataInATag(t *testing.T) {
 	config := configHolding(hostile)
-	tag := config.Tag(3)
+	tag := config.Tag("", 3)
 	if strings.ContainsFunc(tag, func(r rune) bool { return r > '~' || r < ' ' }) || strings.Count(tag, "<") != 2 {
 		t.Fatalf("the tag is not plain: %s", tag)
 	}
@@ -89,7 +89,7 @@ func FuzzChunk(f *testing.F) {
 			return
 		}
 		chunk.Redact(redact.Named)
-		if tag := (&inject.Config{Journal: []inject.Chunk{chunk}}).Tag(1); strings.Count(tag, "<") != 2 || strings.Count(tag, "'") != 2 {
+		if tag := (&inject.Config{Journal: []inject.Chunk{chunk}}).Tag("", 1); strings.Count(tag, "<") != 2 || strings.Count(tag, "'") != 2 {
 			t.Errorf("the journal left its attribute: %s", tag)
 		}
 	})

@@ -36,8 +36,9 @@ type Chunk struct {
 	Withheld bool `json:"withheld,omitempty"` // crypto draws that may be keys were left out
 	Full     bool `json:"full,omitempty"`     // the journal reached MaxJournalSize
 
-	// Wanted is acted on, and not stored.
-	Wanted *Wanted `json:"wanted,omitempty"`
+	// Wanted is acted on. What is stored is Needs, which has a hash of each URL.
+	Wanted *Wanted  `json:"wanted,omitempty"`
+	Needs  []string `json:"needs,omitempty"`
 }
 
 // A LogPiece is part of a run-length coded log of readings.

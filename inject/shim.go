@@ -133,9 +133,13 @@ func Grant(origin, nonce string) rewrite.Grant {
 
 // Tag returns the markup that starts the shim, on a given line of a page. It is
 // ASCII, has no line break, and is valid in HTML, XHTML and SVG.
-func (c *Config) Tag(line int) string {
+// It comes after other markup of ours, which is all that a nil config gives.
+func (c *Config) Tag(ahead string, line int) string {
+	if c == nil {
+		return ahead
+	}
 	name, _ := PageScript()
-	before := `<script xmlns="http://www.w3.org/1999/xhtml" src="` + Folder + name + `" nonce="` + c.Nonce + `" data-config='`
+	before := ahead + `<script xmlns="http://www.w3.org/1999/xhtml" src="` + Folder + name + `" nonce="` + c.Nonce + `" data-config='`
 	const after = `'></script>`
 	placed := *c
 	placed.TagLine, placed.TagOverhead = line, len(before)+len(after)

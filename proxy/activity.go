@@ -10,12 +10,20 @@ type activity struct {
 	mu     sync.Mutex
 	count  int
 	ending bool
+	// held, unless it is nil, is closed when work may begin again.
+	held chan struct{}
 }
 
-// begin reports false once the activity is ending. Otherwise, call done.
+// begin waits while the activity is held, and reports false once it is ending. Otherwise, call done.
 func (a *activity) begin() bool {
 	a.mu.Lock()
 	defer a.mu.Unlock()
+	for a.held != nil {
+		held := a.held
+		a.mu.Unlock()
+		<-held
+		a.mu.Lock()
+	}
 	if !a.ending {
 		a.count++
 	}
@@ -28,16 +36,31 @@ func (a *activity) done() {
 	a.count--
 }
 
-func (a *activity) isIdle() bool {
+func (a *activity) hold() {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	return a.count == 0
+	a.held = make(chan struct{})
 }
 
-func (a *activity) wait(limit time.Duration) {
-	for deadline := time.Now().Add(limit); !a.isIdle() && time.Now().Before(deadline); {
+func (a *activity) release() {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	close(a.held)
+	a.held = nil
+}
+
+func (a *activity) inProgress() int {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.count
+}
+
+// waitFor reports whether the count fell to most within a time.
+func (a *activity) waitFor(most int, limit time.Duration) bool {
+	for deadline := time.Now().Add(limit); a.inProgress() > most && time.Now().Before(deadline); {
 		time.Sleep(2 * time.Millisecond)
 	}
+	return a.inProgress() <= most
 }
 
 // end refuses further work, and waits for the rest.
@@ -45,5 +68,5 @@ func (a *activity) end() {
 	a.mu.Lock()
 	a.ending = true
 	a.mu.Unlock()
-	a.wait(time.Hour)
+	a.waitFor(0, time.Hour)
 }

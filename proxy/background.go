@@ -29,12 +29,13 @@ const (
 // background fetches what the browser did not ask for but another might: the
 // other candidates of srcset and CSS, and the whole file behind a partial response.
 type background struct {
-	recorder *recorder
-	ctx      context.Context //nolint:containedctx // it spans the recording, not a call
-	cancel   context.CancelFunc
-	hurry    chan struct{} // closed when the recorder is stopping
-	slots    chan struct{}
-	work     activity
+	recorder  *recorder
+	ctx       context.Context //nolint:containedctx // it spans the recording, not a call
+	cancel    context.CancelFunc
+	hurry     chan struct{} // closed when the recorder is stopping
+	hurryOnce sync.Once
+	slots     chan struct{}
+	work      activity
 
 	mu     sync.Mutex
 	queues map[string][]backgroundFetch // by origin; each has a goroutine
@@ -144,8 +145,8 @@ func (b *background) skip(fetch backgroundFetch, reason string) {
 
 // finish gives the queue a little time to empty.
 func (b *background) finish() {
-	close(b.hurry)
-	b.work.wait(maxBackgroundWait)
+	b.hurryOnce.Do(func() { close(b.hurry) })
+	b.work.waitFor(0, maxBackgroundWait)
 }
 
 func (b *background) stop() {

@@ -79,6 +79,7 @@ func (b *background) fetch(f backgroundFetch, redirects int) error {
 	if err != nil {
 		return err
 	}
+	q.era = &era{life: b.ctx}
 	left := f.spend(0)
 	if _, dropped := b.recorder.dropRule(q); dropped || inAny(q.parts.Host(), b.recorder.options.Ignore) {
 		return nil

@@ -73,10 +73,14 @@ func (s *search) fittest(captures []*warcstore.Capture) []*warcstore.Capture {
 	if len(captures) < 2 {
 		return captures
 	}
+	hasPatch := slices.ContainsFunc(captures, func(c *warcstore.Capture) bool { return c.Role == warcstore.Patch })
 	misfit := func(c *warcstore.Capture) int {
 		score, _ := match.Misfit(c, s.q.Header)
 		if score *= 2; c.Type != s.q.destination || c.Role == warcstore.Background {
 			score++
+		}
+		if c.Kind == warcstore.Drop && hasPatch { // the script has been exempted since
+			score += 500
 		}
 		if wasAbandoned(c) {
 			score += 1000

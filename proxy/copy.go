@@ -14,7 +14,7 @@ const eventStream = "text/event-stream"
 
 // copy returns the origin's response as an answer that stores itself as it is read.
 func (r *recorder) copy(q *request, response *origin.Response) (*answer, error) {
-	a := answerFrom(response)
+	a := answerFrom(q, response)
 	draft := r.writer.Begin(r.redactedExchange(q, response))
 	identity := draft.Capture
 	a.capture, a.outcome = &identity, Recorded
@@ -88,7 +88,7 @@ func (b *copiedBody) Read(p []byte) (int, error) {
 		}
 	case err != nil:
 		// A cut is no EOF, however the transport words it.
-		b.err = errors.Join(errors.New("the transfer broke off: "+err.Error()), b.commit(b.recorder.cutBy(b.request.Context(), warcstore.CutOrigin)))
+		b.err = errors.Join(errors.New("the transfer broke off: "+err.Error()), b.commit(cutBy(b.request.Context(), b.request.era, warcstore.CutOrigin)))
 	}
 	return n, b.err
 }
@@ -115,6 +115,6 @@ func (b *copiedBody) commit(cut warcstore.Cut) error {
 // abandon stores what has come, if the client has left before the end.
 func (b *copiedBody) abandon() {
 	if b.draft != nil {
-		_ = b.commit(b.recorder.cutBy(b.request.Context(), warcstore.CutClient)) // the writer reports a failure
+		_ = b.commit(cutBy(b.request.Context(), b.request.era, warcstore.CutClient)) // the writer reports a failure
 	}
 }

@@ -21,14 +21,21 @@ const scriptType = "text/javascript; charset=utf-8"
 
 // answerShim answers a path under /.reprise/, which reaches neither origin nor fetch set.
 func (p *Proxy) answerShim(q *request, path string) (*answer, error) {
-	if name, script := inject.PageScript(); path == name {
-		a := textAnswer(http.StatusOK, scriptType, script)
-		a.header.Set("Cache-Control", "max-age=86400, immutable")
-		a.header.Set("Cross-Origin-Resource-Policy", "cross-origin")
-		return a, nil
+	for _, load := range []func() (string, string){inject.PageScript, inject.BadgeScript} {
+		if !strings.HasSuffix(path, ".js") {
+			break
+		} else if name, script := load(); path == name {
+			a := textAnswer(http.StatusOK, scriptType, script)
+			a.header.Set("Cache-Control", "max-age=86400, immutable")
+			a.header.Set("Cross-Origin-Resource-Policy", "cross-origin")
+			return a, nil
+		}
+	}
+	if path == inject.BadgeAction {
+		return p.answerBadge(q)
 	}
 	token, action, _ := strings.Cut(path, "/")
-	r, known := p.realms.open(q.parts.Origin(), token)
+	r, known := q.era.realms.open(q.parts.Origin(), token)
 	a, err := (*answer)(nil), error(refusal(http.StatusNotFound, "no realm of this run has that address"))
 	if known {
 		a, err = p.answerRealm(q, r, action)
@@ -70,7 +77,7 @@ func (p *Proxy) answerRealm(q *request, r realm, action string) (*answer, error)
 
 // answerShimScript serves the shim with its config, for a module worker or for a realm that this one creates.
 func (p *Proxy) answerShimScript(q *request, r realm) (*answer, error) {
-	nonce := p.realms.nonce(r)
+	nonce := q.era.realms.nonce(r)
 	if child, ok := strings.CutPrefix(q.parts.Query, "child="); ok {
 		r = r.child(child)
 	}
@@ -118,7 +125,7 @@ func (p *Proxy) receiveJournal(q *request, r realm) error {
 	if err != nil {
 		return refusal(http.StatusBadRequest, err.Error())
 	}
-	return p.source.takeJournal(chunk, r, q)
+	return q.era.source.takeJournal(chunk, r, q)
 }
 
 func (p *Proxy) receiveIncident(q *request) error {
@@ -163,7 +170,7 @@ func (p *Proxy) answerServed(q *request) (*answer, error) {
 		rewrite.SplitURL(served.URL).Origin() != q.parts.Origin() {
 		return nil, refusal(http.StatusBadRequest, "that is no page or worker of this origin")
 	}
-	inner := &request{Request: q.Clone(q.Context()), began: q.began, reader: q.reader, destination: served.Destination}
+	inner := &request{Request: q.Clone(q.Context()), began: q.began, reader: q.reader, era: q.era, destination: served.Destination}
 	inner.Method, inner.Header["Referer"] = http.MethodGet, []string{served.Referrer}
 	for _, name := range []string{"Origin", "Sec-Fetch-Site", "Content-Type"} {
 		delete(inner.Header, name)
@@ -176,7 +183,7 @@ func (p *Proxy) answerServed(q *request) (*answer, error) {
 	r, fetched := q.reader.takeUnspliced(url)
 	if !fetched {
 		q.reader.join(inner)
-		capture := p.source.served(inner)
+		capture := q.era.source.served(inner)
 		if capture == nil {
 			return nil, refusal(http.StatusForbidden, "this site is not being recorded")
 		}
@@ -188,7 +195,10 @@ func (p *Proxy) answerServed(q *request) (*answer, error) {
 		a.header.Add(field[0], field[1])
 	}
 	delete(a.header, "Content-Encoding") // the browser has decoded it
-	if err := p.splice(inner, a, r); err != nil {
+	if inner.visit == nil {
+		inner.visit = q.reader.visitLabelled(r.visitLabel())
+	}
+	if err := p.splice(inner, a, &r); err != nil {
 		return nil, err
 	}
 	fields := [][2]string{}

@@ -24,7 +24,7 @@ type Explanation struct {
 func Explain(collection *warcstore.Collection, at time.Time, url string, r *http.Request) (Explanation, error) {
 	source := newReplayer(&Proxy{collection: collection, options: Options{OnProblem: func(error) {}}}, ReplayOptions{At: at})
 	explain := func(destination string) (Explanation, error) {
-		q := &request{Request: r, began: time.Now(), reader: newReader(), destination: destination}
+		q := &request{Request: r, began: time.Now(), reader: newReader(), era: &era{mode: ReplayMode}, destination: destination}
 		q.setURL(url)
 		q.reader.join(q)
 		if r.GetBody != nil {

@@ -78,6 +78,9 @@ func (p *Proxy) report(q *request, a *answer, size int64) {
 	port := q.reader.port
 	defer port.end(q) // so that a port that has gone quiet has reported all
 	listeners := [...]func(Fetch){p.options.OnFetch, port.settings().OnFetch}
+	if port.settings().Mode != "" {
+		listeners[0] = nil
+	}
 	if a.outcome == "" || listeners[0] == nil && listeners[1] == nil {
 		return
 	}

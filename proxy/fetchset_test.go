@@ -160,7 +160,7 @@ func TestNamedReadersGetSeparateFetchSets(t *testing.T) {
 
 func (g *rig) patch(use func(client)) {
 	g.hits, g.fetches = nil, nil
-	g.run(must(proxy.Patch(proxy.ReplayOptions{Options: g.options()}, g.recordOptions())), use)
+	g.run(must(proxy.Start(proxy.PatchMode, proxy.ReplayOptions{Options: g.options()}, new(g.recordOptions()))), use)
 }
 
 func TestPatchingFillsOnlyItsOwnRecordingsHoles(t *testing.T) {

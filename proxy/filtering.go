@@ -5,9 +5,11 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/reprise-archive/reprise/inject"
+	"github.com/reprise-archive/reprise/rewrite"
 	"github.com/reprise-archive/reprise/rewrite/filter"
 	"github.com/reprise-archive/reprise/warcstore"
 )
@@ -40,12 +42,44 @@ func (r *recorder) loadExemptions() error {
 		}
 	}
 	for _, pattern := range patterns[remembered:] {
-		note := warcstore.Capture{Kind: warcstore.Note, URL: "urn:reprise:exemption", Topic: exemptionTopic, MIME: "text/plain", Time: time.Now()}
-		if err := r.writer.Append(warcstore.Exchange{Capture: note}, []byte(pattern)); err != nil {
+		if err := r.storeExemption(pattern); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func (r *recorder) storeExemption(pattern string) error {
+	note := warcstore.Capture{Kind: warcstore.Note, URL: "urn:reprise:exemption", Topic: exemptionTopic, MIME: "text/plain", Time: time.Now()}
+	return r.writer.Append(warcstore.Exchange{Capture: note}, []byte(pattern))
+}
+
+// ExemptionFor returns the pattern that exempts one script, whatever its query.
+func ExemptionFor(url string) string {
+	parts := rewrite.SplitURL(url)
+	return "||" + parts.Authority + strings.NewReplacer("$", "*", "|", "*").Replace(parts.Path)
+}
+
+// Exempt keeps the filter list from dropping a script, now and in later recordings.
+func (p *Proxy) Exempt(url string) error {
+	p.switching.Lock()
+	defer p.switching.Unlock()
+	r, err := p.needRecorder()
+	if err != nil {
+		return err
+	}
+	r.filtering.Lock()
+	defer r.filtering.Unlock()
+	if err := r.filter.Exempt(ExemptionFor(url)); err != nil {
+		return err
+	}
+	return cmp.Or(r.storeExemption(ExemptionFor(url)), p.collection.Refresh())
+}
+
+func (r *recorder) isExempt(q *request) bool {
+	r.filtering.RLock()
+	defer r.filtering.RUnlock()
+	return r.filter.IsExempt(q.forFilter())
 }
 
 // dropRule returns the rule that keeps a request from the web, if any does.
@@ -53,11 +87,17 @@ func (r *recorder) dropRule(q *request) (string, bool) {
 	if q.isNavigation() {
 		return "", false
 	}
+	r.filtering.RLock()
+	defer r.filtering.RUnlock()
+	return r.filter.Match(q.forFilter())
+}
+
+func (q *request) forFilter() filter.Request {
 	kind := filter.TypeOf(q.destination)
 	if kind == filter.XMLHTTPRequest && q.Method == http.MethodPost && q.header("Sec-Fetch-Mode") == "no-cors" {
 		kind |= filter.Ping
 	}
-	return r.filter.Match(filter.Request{URL: q.url, Type: kind, PageHost: q.pageHost()})
+	return filter.Request{URL: q.url, Type: kind, PageHost: q.pageHost()}
 }
 
 // standIn answers a dropped request, alike in both modes.

@@ -2,6 +2,7 @@ package proxy
 
 import (
 	"bufio"
+	"crypto/rand"
 	"net/http"
 	"strings"
 
@@ -9,9 +10,14 @@ import (
 	"github.com/reprise-archive/reprise/rewrite"
 )
 
-// inject adds the shim to a page or worker, on its way out.
+// inject adds the shim to a page or worker on its way out, and any badge.
 func (p *Proxy) inject(q *request, a *answer) error {
-	if a.capture == nil || !q.isPage() && !q.isWorker() || a.isRedirect() || a.status == http.StatusPartialContent {
+	switch {
+	case !q.isPage() && !q.isWorker() || a.isRedirect() || a.status == http.StatusPartialContent:
+		return nil
+	case a.capture == nil && a.outcome == Unkept && q.isNavigation() && q.reader.hasBadge.Load():
+		return p.splice(q, a, nil)
+	case a.capture == nil:
 		return nil
 	}
 	r := realmOf(q, a.capture)
@@ -20,16 +26,24 @@ func (p *Proxy) inject(q *request, a *answer) error {
 		q.reader.holdUnspliced(q.url, r)
 		return nil
 	}
-	return p.splice(q, a, r)
+	return p.splice(q, a, &r)
 }
 
-func (p *Proxy) splice(q *request, a *answer, r realm) error {
+// splice adds only a badge if there is no realm.
+func (p *Proxy) splice(q *request, a *answer, r *realm) error {
 	isWorker := q.isWorker() && a.status == http.StatusOK
 	if !isWorker && (!q.isPage() || !a.isMarkup()) {
 		return nil
 	}
-	config := p.shimConfig(q, r)
-	grant := inject.Grant(q.parts.Origin(), config.Nonce)
+	var config *inject.Config
+	var nonce string
+	if r != nil {
+		config = p.shimConfig(q, *r)
+		nonce = config.Nonce
+	} else {
+		nonce = rand.Text()
+	}
+	grant := inject.Grant(q.parts.Origin(), nonce)
 	if a.decode(); isWorker {
 		script, err := inject.IntoWorker(a.body, config, q.isModule)
 		if err != nil {
@@ -37,8 +51,9 @@ func (p *Proxy) splice(q *request, a *answer, r realm) error {
 		}
 		a.setBody(script)
 	} else {
-		contentType := a.header.Get("Content-Type")
-		page, newType := rewrite.PageSplice{Tag: config.Tag, Grant: grant}.Apply(a.body, contentType)
+		contentType, badge := a.header.Get("Content-Type"), p.badgeTag(q, a, nonce)
+		tag := func(line int) string { return config.Tag(badge, line) }
+		page, newType := rewrite.PageSplice{Tag: tag, Grant: grant}.Apply(a.body, contentType)
 		if a.setBody(page); newType != contentType {
 			a.header.Set("Content-Type", newType)
 		}
@@ -78,12 +93,12 @@ func (a *answer) isMarkup() bool {
 func (p *Proxy) shimConfig(q *request, r realm) *inject.Config {
 	origin := q.parts.Origin()
 	config := &inject.Config{
-		Endpoint:       origin + p.realms.path(origin, r),
-		Run:            p.realms.run,
+		Endpoint:       origin + q.era.realms.path(origin, r),
+		Run:            q.era.realms.run,
 		Visit:          r.visitLabel(),
 		AcceptLanguage: q.header("Accept-Language"),
-		Nonce:          p.realms.nonce(r),
+		Nonce:          q.era.realms.nonce(r),
 	}
-	p.source.configure(config, r, q)
+	q.era.source.configure(config, r, q)
 	return config
 }

@@ -6,13 +6,18 @@ import (
 	"net/http"
 
 	"github.com/reprise-archive/reprise/inject"
+	"github.com/reprise-archive/reprise/proxy/stored"
 	"github.com/reprise-archive/reprise/warcstore"
 )
 
 func (r *recorder) takeJournal(chunk inject.Chunk, of realm, q *request) error {
 	if chunk.Wanted != nil {
-		r.background.want(q.reader.visitLabelled(of.visitLabel()), q, chunk.Wanted.Base, chunk.Wanted.Candidates())
-		if chunk.Wanted = nil; len(chunk.Logs) == 0 {
+		candidates := chunk.Wanted.Candidates()
+		r.background.want(q.reader.visitLabelled(of.visitLabel()), q, chunk.Wanted.Base, candidates)
+		for _, candidate := range candidates {
+			chunk.Needs = append(chunk.Needs, stored.NeedOf(candidate.URL))
+		}
+		if chunk.Wanted = nil; len(chunk.Logs)+len(chunk.Needs) == 0 {
 			return nil
 		}
 	}

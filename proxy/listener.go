@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"context"
 	"fmt"
 	"net"
 	"sync"
@@ -11,10 +12,11 @@ type limitedListener struct {
 	net.Listener
 	slots chan struct{}
 	port  *Port
+	open  *sync.Map
 }
 
-func newLimitedListener(inner net.Listener, port *Port) net.Listener {
-	return &limitedListener{inner, make(chan struct{}, maxConnections), port}
+func (p *Proxy) limited(inner net.Listener, port *Port) net.Listener {
+	return &limitedListener{inner, make(chan struct{}, maxConnections), port, &p.connections}
 }
 
 func (l *limitedListener) Accept() (net.Conn, error) {
@@ -25,7 +27,13 @@ func (l *limitedListener) Accept() (net.Conn, error) {
 		}
 		select {
 		case l.slots <- struct{}{}:
-			return &countedConn{conn.(*net.TCPConn), sync.OnceFunc(func() { <-l.slots }), l.port}, nil
+			counted := &countedConn{TCPConn: conn.(*net.TCPConn), port: l.port}
+			counted.release = sync.OnceFunc(func() {
+				l.open.Delete(counted)
+				<-l.slots
+			})
+			l.open.Store(counted, nil)
+			return counted, nil
 		default:
 			fmt.Fprintf(conn, "HTTP/1.1 503 Service Unavailable\r\nConnection: close\r\n\r\nreprise: there are already %d connections\n", maxConnections)
 			_ = conn.Close()
@@ -42,4 +50,22 @@ type countedConn struct {
 func (c *countedConn) Close() error {
 	c.release()
 	return c.TCPConn.Close()
+}
+
+// countedConnOf returns the client's connection beneath any tunnel, or nil.
+func countedConnOf(ctx context.Context) *countedConn {
+	conn := connOf(ctx)
+	if t, ok := conn.(*tunnel); ok {
+		conn = t.Conn
+	}
+	counted, _ := conn.(*countedConn)
+	return counted
+}
+
+func (p *Proxy) closeConnections(except *countedConn) {
+	for conn := range p.connections.Range {
+		if conn != except {
+			_ = conn.(*countedConn).Close()
+		}
+	}
 }

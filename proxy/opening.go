@@ -16,9 +16,13 @@ func (s *search) pickOpening() (c *warcstore.Capture, last bool) {
 		from = s.q.from.played()
 		s.at = cmp.Or(from.at, s.at)
 	}
+	// A reader's new choice comes before the page that it happens to be leaving.
+	if chosen := s.q.reader.chosen(); s.q.from != nil && chosen != s.q.from.choice {
+		from, s.at = played{}, cmp.Or(chosen.at, s.options.At, endOfTime)
+	}
 	found := s.successors(from)
 	if len(found) == 0 {
-		found = s.fittest(s.allowed(s.fetchSetOf(cmp.Or(s.q.reader.port.settings().Visit, s.options.Visit)).capturesOf(s.key)))
+		found = s.fittest(s.allowed(s.fetchSetOf(cmp.Or(s.q.reader.chosen().visit, s.options.Visit)).capturesOf(s.key)))
 	}
 	if len(found) == 0 {
 		found = s.lastChain(from)

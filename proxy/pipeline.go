@@ -30,11 +30,6 @@ type source interface {
 	takeJournal(inject.Chunk, realm, *request) error
 	// passThrough returns how to reach a host whose tunnels are not to be opened, or nil.
 	passThrough(host string) dialFunc
-	// recording returns the part of the source that writes, or nil.
-	recording() *recorder
-	// finishWork is called before the proxy stops, and close once every exchange has ended.
-	finishWork()
-	close() error
 }
 
 // exchange is one request's passage through the pipeline.
@@ -67,14 +62,14 @@ func (p *Proxy) run(q *request) (*answer, error) {
 	if err := q.readBody(); err != nil {
 		return nil, err
 	}
-	a, err := p.source.answer(q)
+	a, err := q.era.source.answer(q)
 	if err != nil {
 		return nil, err
 	}
 	if q.isNavigation() && a.isRedirect() {
 		q.reader.expectRedirect(q, a.header.Get("Location"))
 	}
-	if a.capture != nil {
+	if q.noteForBadge(a); a.capture != nil {
 		keepOutOfCache(q, a)
 	}
 	if !hasBody(q.Method, a.status) {
@@ -109,7 +104,7 @@ func (q *request) enterPort() error {
 func keepOutOfCache(q *request, a *answer) {
 	a.header["Cache-Control"] = []string{"no-store"}
 	delete(a.header, "Use-As-Dictionary")
-	if q.isNavigation() && q.isBrowser() && q.reader.port == nil && q.reader.isFirstAt(q.parts.Origin()) {
+	if q.isNavigation() && q.isBrowser() && !q.reader.isDriven() && q.reader.isFirstAt(q.parts.Origin(), q.era) {
 		a.header.Add("Clear-Site-Data", `"cache"`)
 	}
 }

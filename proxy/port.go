@@ -9,6 +9,7 @@ import (
 	"net/url"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/reprise-archive/reprise/inject"
@@ -23,9 +24,14 @@ type PortOptions struct {
 	// Visit and At stand in for those of [ReplayOptions].
 	Visit warcstore.ID
 	At    time.Time
+	// Mode, if set, is the port's own. Its requests then reach only its own OnFetch.
+	Mode Mode
+	// Attended says that a person is at the browser. Its pages then show a badge, it can
+	// reach the console, and it needs the proxy's credentials.
+	Attended bool
 	// Background marks the reader's requests as reprise's own, and not a page's.
 	Background bool
-	// OnlyGET keeps a patching proxy from sending anything else to the web.
+	// OnlyGET keeps a patching proxy from sending anything else to the web, and from adding pages.
 	OnlyGET bool
 	// Admit, if set, may refuse a navigation that no page began, or any of its redirects.
 	Admit func(ctx context.Context, url string) error
@@ -43,14 +49,16 @@ type Port struct {
 	proxy    *Proxy
 	listener net.Listener
 	reader   *reader
+	era      *era // nil unless it has a mode of its own
 	client   *http.Client
 
-	mu      sync.Mutex
-	pending map[*request]struct{}
-	lastEnd time.Time
+	cameFrom atomic.Pointer[warcstore.ID]
+	mu       sync.Mutex
+	pending  map[*request]struct{}
+	lastEnd  time.Time
 }
 
-// OpenPort opens a port, which asks for no credentials. It closes with the proxy, if not before.
+// OpenPort opens a port. It closes with the proxy, if not before.
 func (p *Proxy) OpenPort(options PortOptions) (*Port, error) {
 	listener, err := new(net.ListenConfig).Listen(p.life, "tcp", "127.0.0.1:0")
 	if err != nil {
@@ -58,7 +66,16 @@ func (p *Proxy) OpenPort(options PortOptions) (*Port, error) {
 	}
 	port := &Port{options: options, proxy: p, listener: listener, reader: newReader(), pending: map[*request]struct{}{}}
 	port.reader.port, port.client = port, p.clientThrough(port.URL())
-	p.accept(newLimitedListener(listener, port))
+	port.reader.choice.Store(&readerChoice{options.At, options.Visit})
+	port.reader.hasBadge.Store(options.Attended)
+	if options.Mode != "" {
+		p.switching.Lock()
+		defer p.switching.Unlock()
+		if port.era, err = p.newEra(options.Mode); err != nil {
+			return nil, errors.Join(err, listener.Close())
+		}
+	}
+	p.accept(p.limited(listener, port))
 	return port, nil
 }
 
@@ -85,6 +102,19 @@ func (p *Port) Get(ctx context.Context, url string) (*http.Response, error) {
 	return nil, errors.New(strings.Replace(strings.TrimSpace(strings.TrimPrefix(string(text), "reprise: ")), "\n", ". ", 1))
 }
 
+// ComeFrom has the reader's next navigation count as led to by a recorded visit, as a crawler's is by a link there.
+func (p *Port) ComeFrom(visit warcstore.ID) { p.cameFrom.Store(&visit) }
+
+// previousVisit returns the visit that led to a navigation, if that is known.
+func (q *request) previousVisit() warcstore.ID {
+	if port := q.reader.port; q.from == nil && port != nil && q.isNavigation() {
+		if from := port.cameFrom.Swap(nil); from != nil {
+			return *from
+		}
+	}
+	return q.from.storedID()
+}
+
 // VisitAt returns the latest of the reader's visits that has loaded a URL as a page.
 func (p *Port) VisitAt(url string) warcstore.ID {
 	p.reader.mu.Lock()
@@ -95,7 +125,9 @@ func (p *Port) VisitAt(url string) warcstore.ID {
 
 // Close takes no more connections.
 func (p *Port) Close() error {
-	p.client.CloseIdleConnections()
+	if p.client.CloseIdleConnections(); p.era != nil {
+		p.era.end()
+	}
 	return p.listener.Close()
 }
 
@@ -145,12 +177,8 @@ func (p *Port) end(q *request) {
 
 // portOf returns nil for a request that came to the proxy's main address.
 func portOf(ctx context.Context) *Port {
-	conn := connOf(ctx)
-	if t, ok := conn.(*tunnel); ok {
-		conn = t.Conn
-	}
-	if counted, ok := conn.(*countedConn); ok {
-		return counted.port
+	if conn := countedConnOf(ctx); conn != nil {
+		return conn.port
 	}
 	return nil
 }

@@ -9,7 +9,9 @@ import (
 	"net/http"
 	"net/netip"
 	"net/url"
+	"strconv"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/reprise-archive/reprise/proxy/stored"
@@ -33,6 +35,10 @@ type Options struct {
 	Authority *ca.Authority
 	// Auth, if set, is the "user:password" that clients must give as proxy credentials.
 	Auth string
+	// Public lets clients without those credentials read and replay, whatever the mode.
+	Public bool
+	// Names are the host names, perhaps with ports, by which clients know the proxy.
+	Names []string
 	// AskNames asks each client for a proxy user name, which browsers send only when asked. Any password will do.
 	AskNames bool
 	// KeepSecrets turns off redaction of what is recorded, and of HAR files that are read.
@@ -50,15 +56,27 @@ type Options struct {
 type Proxy struct {
 	options    Options
 	collection *warcstore.Collection
-	source     source
-	readers    *readerTable
-	realms     *realmTokens
+	player     *replayer
+	// web is nil for a proxy that can only replay. The recorder is made when it is first needed.
+	web       *RecordOptions
+	recorder  atomic.Pointer[recorder]
+	exclusive sync.Mutex
+	switching sync.Mutex
+	era       atomic.Pointer[era]
+	// publicEra answers the readers who have no credentials.
+	publicEra *era
+	console   atomic.Pointer[Console]
+	onScreen  atomic.Pointer[visit]
+	readers   *readerTable
+	badges    *realmTokens
 	// secrets redacts what is reported and, unless secrets are kept, what is stored.
-	secrets   redact.Rule
-	listener  net.Listener
-	tunnels   *tunnelListener
-	tlsConfig *tls.Config
-	server    *http.Server
+	secrets     redact.Rule
+	listener    net.Listener
+	portText    string
+	connections sync.Map // of *countedConn
+	tunnels     *tunnelListener
+	tlsConfig   *tls.Config
+	server      *http.Server
 
 	// life ends when exchanges in progress are to be cut short.
 	life         context.Context //nolint:containedctx // it spans the proxy, not a call
@@ -80,8 +98,17 @@ func OpenCollection(options Options, create bool) (*warcstore.Collection, error)
 	return warcstore.Open(options.Collection, how)
 }
 
-// start opens the port only once the proxy can answer. If it fails, it leaves nothing behind.
-func start(options Options, create bool, newSource func(*Proxy) (source, error)) (_ *Proxy, err error) {
+// Start starts a proxy in a mode that [Proxy.SetMode] can change. Without web it can only replay; web's
+// own [Options] are not used. The port opens only once the proxy can answer. If it fails, it leaves nothing behind.
+func Start(mode Mode, replay ReplayOptions, web *RecordOptions) (_ *Proxy, err error) {
+	options, create := replay.Options, mode == RecordMode || mode == PauseMode
+	if web != nil {
+		if err := options.CheckExposure(); err != nil {
+			return nil, err
+		}
+		web = new(*web)
+		web.Options = options
+	}
 	if options.OnProblem == nil {
 		options.OnProblem = func(error) {}
 	}
@@ -90,7 +117,7 @@ func start(options Options, create bool, newSource func(*Proxy) (source, error))
 			return nil, err
 		}
 	}
-	p := &Proxy{options: options, readers: newReaderTable(), realms: newRealmTokens(), secrets: redact.Remembering()}
+	p := &Proxy{options: options, web: web, readers: newReaderTable(), badges: newRealmTokens(), secrets: redact.Remembering()}
 	p.largeUploads = make(chan struct{}, maxLargeUploads)
 	p.life, p.cutShort = context.WithCancel(context.Background())
 	if p.collection, err = OpenCollection(options, create); err != nil {
@@ -99,13 +126,19 @@ func start(options Options, create bool, newSource func(*Proxy) (source, error))
 	if p.listener, err = new(net.ListenConfig).Listen(p.life, "tcp", cmp.Or(options.Listen, "127.0.0.1:0")); err != nil {
 		return nil, errors.Join(err, p.collection.Close())
 	}
-	if p.source, err = newSource(p); err != nil {
+	p.player, p.portText = newReplayer(p, replay), strconv.Itoa(int(p.Addr().Port()))
+	p.publicEra, _ = p.newEra(ReplayMode) // which needs nothing
+	first, err := p.newEra(mode)
+	if p.era.Store(first); err != nil {
 		return nil, errors.Join(err, p.listener.Close(), p.collection.Close())
 	}
 	p.stop = sync.OnceFunc(p.stopServing)
 	p.close = sync.OnceValue(func() error {
 		p.stop()
-		return errors.Join(p.source.close(), p.collection.Close())
+		if r := p.recorder.Load(); r != nil {
+			return errors.Join(r.close(), p.collection.Close())
+		}
+		return p.collection.Close()
 	})
 	p.serve()
 	return p, nil
@@ -148,9 +181,9 @@ func (p *Proxy) clientThrough(proxyURL *url.URL) *http.Client {
 	}}
 }
 
-// Writer returns the recording in progress, for adding notes to it. It is nil in replay.
+// Writer returns the recording in progress, for adding notes to it. It is nil until the proxy has left replay.
 func (p *Proxy) Writer() *warcstore.Writer {
-	if r := p.source.recording(); r != nil {
+	if r := p.recorder.Load(); r != nil {
 		return r.writer
 	}
 	return nil
@@ -158,7 +191,7 @@ func (p *Proxy) Writer() *warcstore.Writer {
 
 // Redactor returns what keeps secrets out of the recording, for text that is added to it.
 func (p *Proxy) Redactor() stored.Redactor {
-	if r := p.source.recording(); r != nil {
+	if r := p.recorder.Load(); r != nil {
 		return r.secrets
 	}
 	return stored.Redactor{Rule: p.secrets}
@@ -166,11 +199,11 @@ func (p *Proxy) Redactor() stored.Redactor {
 
 // AwaitExchanges waits a moment for those in progress to end. A client may have
 // the whole of a response just before its fetch is reported.
-func (p *Proxy) AwaitExchanges() { p.exchanges.wait(stopGrace) }
+func (p *Proxy) AwaitExchanges() { p.exchanges.waitFor(0, stopGrace) }
 
 // AwaitBackground returns once no background fetch is waiting, or ctx has ended.
 func (p *Proxy) AwaitBackground(ctx context.Context) {
-	for r := p.source.recording(); r != nil && !r.background.work.isIdle() && sleep(ctx, 10*time.Millisecond); { //nolint:revive // the condition waits
+	for r := p.recorder.Load(); r != nil && r.background.work.inProgress() > 0 && sleep(ctx, 10*time.Millisecond); { //nolint:revive // the condition waits
 	}
 }
 
@@ -182,7 +215,9 @@ func (p *Proxy) Stop() { p.stop() }
 func (p *Proxy) Close() error { return p.close() }
 
 func (p *Proxy) stopServing() {
-	p.source.finishWork()
+	if r := p.recorder.Load(); r != nil {
+		r.background.finish()
+	}
 	p.AwaitExchanges()
 	p.cutShort()
 	_ = p.server.Close() // the listeners' errors tell nothing more

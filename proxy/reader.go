@@ -3,6 +3,8 @@ package proxy
 import (
 	"cmp"
 	"sync"
+	"sync/atomic"
+	"time"
 
 	"github.com/hashicorp/golang-lru/v2/simplelru"
 	"github.com/reprise-archive/reprise/rewrite"
@@ -57,6 +59,9 @@ func (t *readerTable) get(id readerID) *reader {
 type reader struct {
 	port    *Port // nil unless it has one of its own
 	cookies cookieJar
+	choice  atomic.Pointer[readerChoice]
+	// isProxied says that it has used the proxy, and not only the console.
+	isProxied, hasBadge atomic.Bool
 
 	mu sync.Mutex
 	// latest begins as a visit with no page, which holds what is asked outside any visit.
@@ -68,8 +73,25 @@ type reader struct {
 	workers   table[string, announcement]
 	// unspliced has the realms that a service worker has fetched, and is about to serve.
 	unspliced table[string, realm]
-	cleared   table[string, struct{}]
+	// cleared has the era in which each origin's cache was last cleared.
+	cleared table[string, *era]
 }
+
+// readerChoice stands in for the At and Visit of [ReplayOptions].
+type readerChoice struct {
+	at    time.Time
+	visit warcstore.ID
+}
+
+func (r *reader) chosen() readerChoice {
+	if choice := r.choice.Load(); choice != nil {
+		return *choice
+	}
+	return readerChoice{}
+}
+
+// isDriven reports whether the reader is a tab that reprise drives.
+func (r *reader) isDriven() bool { return r.port != nil && !r.port.options.Attended }
 
 type redirect struct {
 	visit *visit
@@ -91,7 +113,7 @@ func newReader() *reader {
 		redirects: newTable[string, redirect](maxVisitsOfReader),
 		workers:   newTable[string, announcement](maxURLsOfReader),
 		unspliced: newTable[string, realm](maxVisitsOfReader),
-		cleared:   newTable[string, struct{}](maxURLsOfReader),
+		cleared:   newTable[string, *era](maxURLsOfReader),
 	}
 }
 
@@ -112,7 +134,9 @@ func (r *reader) join(q *request) {
 				q.from = cmp.Or(same, r.latest)
 			}
 		}
-		r.latest = q.visit
+		if q.visit.choice, r.latest = r.chosen(), q.visit; q.era.mode == RecordMode {
+			q.visit.recorder.Store(q.era.recorder)
+		}
 		r.visits.Add(q.visit.label, q.visit)
 	}
 	if q.isPage() || q.destination == "style" || q.destination == "worker" {
@@ -183,11 +207,11 @@ func (r *reader) takeUnspliced(url string) (realm, bool) {
 	return r.unspliced.take(url)
 }
 
-// isFirstAt reports whether this is the reader's first page at an origin.
-func (r *reader) isFirstAt(origin string) bool {
+// isFirstAt reports whether this is the reader's first page at an origin in an era.
+func (r *reader) isFirstAt(origin string, now *era) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	_, seen := r.cleared.Get(origin)
-	r.cleared.Add(origin, struct{}{})
-	return !seen
+	last, _ := r.cleared.Get(origin)
+	r.cleared.Add(origin, now)
+	return last != now
 }

@@ -74,8 +74,12 @@ func (t *realmTokens) sign(origin string, data []byte) []byte {
 
 // path returns the realm's endpoint on an origin.
 func (t *realmTokens) path(origin string, r realm) string {
+	return inject.Folder + t.token(origin, r) + "/"
+}
+
+func (t *realmTokens) token(origin string, r realm) string {
 	data, _ := binary.Append(nil, binary.BigEndian, r) // a realm has a fixed size
-	return inject.Folder + base64.RawURLEncoding.EncodeToString(append(data, t.sign(origin, data)...)) + "/"
+	return base64.RawURLEncoding.EncodeToString(append(data, t.sign(origin, data)...))
 }
 
 // nonce is secret to the realm and to those that it creates.

@@ -46,13 +46,11 @@ var ErrNeedsAuth = errors.New("recording on an address other than loopback needs
 // Record starts a proxy that answers from the web and copies to a collection,
 // which it creates if need be.
 func Record(options RecordOptions) (*Proxy, error) {
-	if err := options.checkExposure(); err != nil {
-		return nil, err
-	}
-	return start(options.Options, true, func(p *Proxy) (source, error) { return newRecorder(p, options, p.Addr()) })
+	return Start(RecordMode, ReplayOptions{Options: options.Options}, &options)
 }
 
-func (o RecordOptions) checkExposure() error {
+// CheckExposure returns [ErrNeedsAuth] if a proxy with these options must not reach the web.
+func (o Options) CheckExposure() error {
 	if o.Auth != "" || o.Listen == "" {
 		return nil
 	}
@@ -69,6 +67,7 @@ type recorder struct {
 	options    RecordOptions
 	web        *origin.Client
 	writer     *warcstore.Writer
+	filtering  sync.RWMutex
 	filter     *filter.List
 	secrets    stored.Redactor
 	background *background
@@ -84,7 +83,6 @@ type recordedState struct {
 	cookies                         map[string][]string
 	spentOnCandidates, spentOnMedia int64
 	icons                           []string
-	isNew                           bool // see [visit.isNew]
 }
 
 func newRecorder(p *Proxy, options RecordOptions, self netip.AddrPort) (_ *recorder, err error) {
@@ -131,9 +129,17 @@ func (r *recorder) keeps(q *request) bool {
 	return inAny(q.visit.pageHost(), only) && q.header("Cookie") == "" && q.header("Authorization") == "" && isStatic(q.destination)
 }
 
+// follows reports false for a request of a page that began unrecorded, as in a pause. Without
+// the page it would never replay, and nothing would list it.
+func (r *recorder) follows(q *request) bool {
+	return q.visit.recorder.Load() == r || q.visit.pageHost() == "" || q.era.mode == PatchMode && !q.visit.played().time.IsZero()
+}
+
 func (r *recorder) answer(q *request) (*answer, error) {
 	if !r.keeps(q) {
 		return r.passUnkept(q)
+	} else if !r.follows(q) {
+		return r.passUncached(q)
 	}
 	if err := r.writer.Err(); err != nil {
 		return nil, err
@@ -151,6 +157,9 @@ func (r *recorder) answer(q *request) (*answer, error) {
 	if err != nil {
 		r.noteFailure(q, failureOf(err))
 		return nil, err
+	}
+	if q.era.life.Err() != nil && r.proxy.Mode() == PauseMode { // a long poll has waited into the pause
+		return unkept(q, response), nil
 	}
 	if err := provokedError(response.StatusCode); err != nil && q.role == warcstore.Patch {
 		_ = response.Body.Close()
@@ -175,17 +184,35 @@ func (r *recorder) passUnkept(q *request) (*answer, error) {
 	if err != nil {
 		return nil, err
 	}
-	a := answerFrom(response)
+	return unkept(q, response), nil
+}
+
+// passUncached is for what may be wanted later, and must then come by again.
+func (r *recorder) passUncached(q *request) (*answer, error) {
+	a, err := r.passUnkept(q)
+	if err == nil && a.outcome == Unkept {
+		a.header["Cache-Control"] = []string{"no-store"}
+	}
+	return a, err
+}
+
+func unkept(q *request, response *origin.Response) *answer {
+	a := answerFrom(q, response)
 	if a.outcome = Unkept; q.isBrowserTraffic() {
 		a.outcome = BrowserTraffic
 	}
 	a.socket, _ = response.Body.(io.ReadWriteCloser)
-	return a, nil
+	return a
 }
 
-func answerFrom(response *origin.Response) *answer {
+func answerFrom(q *request, response *origin.Response) *answer {
 	a := &answer{status: response.StatusCode, header: response.Header, body: response.Body, length: response.ContentLength, live: true}
-	a.onClose(func() { _ = response.Body.Close() })
+	hangUp := func() { _ = response.Body.Close() }
+	a.onClose(hangUp)
+	if mediaType(a.header) == eventStream {
+		stop := context.AfterFunc(q.era.life, hangUp)
+		a.onClose(func() { stop() })
+	}
 	return a
 }
 
@@ -193,7 +220,7 @@ func answerFrom(response *origin.Response) *answer {
 func (r *recorder) describe(q *request) warcstore.Capture {
 	return warcstore.Capture{
 		Method: q.Method, URL: q.url, Time: q.began, Recording: r.writer.Recording(),
-		Visit: q.visit.storedID(), Previous: q.from.storedID(), Role: q.role, Type: q.destination,
+		Visit: q.visit.storedID(), Previous: q.previousVisit(), Role: q.role, Type: q.destination,
 	}
 }
 
@@ -204,7 +231,7 @@ func (r *recorder) mark(c *warcstore.Capture) error {
 }
 
 func (r *recorder) served(q *request) *warcstore.Capture {
-	if !r.keeps(q) {
+	if !r.keeps(q) || !r.follows(q) {
 		return nil
 	}
 	mark := r.describe(q)
@@ -227,10 +254,6 @@ func (r *recorder) passThrough(host string) dialFunc {
 	return nil
 }
 
-func (r *recorder) recording() *recorder { return r }
-
-func (r *recorder) finishWork() { r.background.finish() }
-
 func (r *recorder) close() error {
 	r.background.stop()
 	r.web.Close()
@@ -238,9 +261,9 @@ func (r *recorder) close() error {
 }
 
 // cutBy says who ended an exchange early.
-func (r *recorder) cutBy(ctx context.Context, otherwise warcstore.Cut) warcstore.Cut {
+func cutBy(ctx context.Context, during *era, otherwise warcstore.Cut) warcstore.Cut {
 	switch {
-	case r.proxy.life.Err() != nil:
+	case during.life.Err() != nil:
 		return warcstore.CutRecorder
 	case ctx.Err() != nil:
 		return warcstore.CutClient

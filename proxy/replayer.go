@@ -36,7 +36,7 @@ type ReplayOptions struct {
 // Replay starts a proxy that answers from a collection. It never opens a
 // connection or looks up a name.
 func Replay(options ReplayOptions) (*Proxy, error) {
-	return start(options.Options, false, func(p *Proxy) (source, error) { return newReplayer(p, options), nil })
+	return Start(ReplayMode, options, nil)
 }
 
 // replayer is the source that asks the collection.
@@ -274,6 +274,3 @@ func (*replayer) takeJournal(inject.Chunk, realm, *request) error {
 }
 
 func (*replayer) passThrough(string) dialFunc { return nil }
-func (*replayer) recording() *recorder        { return nil }
-func (*replayer) finishWork()                 {}
-func (*replayer) close() error                { return nil }

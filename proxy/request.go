@@ -32,9 +32,11 @@ type request struct {
 	body  []byte
 	large *largeBody // in place of body
 
-	user   string // the proxy user name
-	reader *reader
-	visit  *visit
+	user         string // the proxy user name
+	isAuthorized bool
+	era          *era
+	reader       *reader
+	visit        *visit
 	// guessed says that nothing but being the reader's latest ties the request to its visit.
 	guessed bool
 	// from is the visit that a navigation leaves, if the referrer tells.
@@ -71,17 +73,25 @@ func (p *Proxy) readRequest(r *http.Request) *request {
 	}
 	q.setURL(r.URL.Scheme + "://" + strings.TrimSuffix(strings.ToLower(r.URL.Host), defaultPort) + target)
 
-	q.user, _ = proxyCredentials(r)
 	if t := tunnelOf(r.Context()); t != nil {
-		q.user = t.user
-	}
-	if port := portOf(r.Context()); port != nil {
-		q.reader = port.reader
+		q.user, q.isAuthorized = t.user, t.isAuthorized
 	} else {
-		q.reader = p.readers.get(readerID{rewrite.URLParts{Authority: r.RemoteAddr}.Host(), r.UserAgent(), q.user})
+		q.user, _ = proxyCredentials(r)
+		q.isAuthorized = p.isAuthorized(r)
+	}
+	q.reader = p.readerOf(r, q.user)
+	if q.era = p.eraOf(q.reader.port, q.isAuthorized); !q.reader.isProxied.Load() {
+		q.reader.isProxied.Store(true)
 	}
 	q.classify()
 	return q
+}
+
+func (p *Proxy) readerOf(r *http.Request, user string) *reader {
+	if port := portOf(r.Context()); port != nil {
+		return port.reader
+	}
+	return p.readers.get(readerID{rewrite.URLParts{Authority: r.RemoteAddr}.Host(), r.UserAgent(), user})
 }
 
 func (q *request) setURL(url string) { q.url, q.parts = url, rewrite.SplitURL(url) }

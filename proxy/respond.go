@@ -34,7 +34,7 @@ func (x exchange) respond(a *answer) *http.Response {
 		response.Body = outgoingSocket{a.socket, body}
 		// goproxy takes the connection from the server, and then neither of them closes it.
 		hangUp := func() { _ = connOf(x.Context()).Close() }
-		stop := context.AfterFunc(x.proxy.life, hangUp)
+		stop := context.AfterFunc(x.era.life, hangUp)
 		a.onClose(func() {
 			stop()
 			hangUp()

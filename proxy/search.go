@@ -70,7 +70,7 @@ type search struct {
 
 func (r *replayer) newSearch(q *request) (*search, error) {
 	s := &search{replayer: r, q: q, played: q.visit.played()}
-	s.at = cmp.Or(s.played.at, q.reader.port.settings().At, r.options.At, endOfTime)
+	s.at = cmp.Or(s.played.at, q.reader.chosen().at, r.options.At, endOfTime)
 	if date := q.header("Accept-Datetime"); date != "" {
 		var err error
 		if s.at, err = http.ParseTime(date); err != nil {

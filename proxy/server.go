@@ -5,19 +5,14 @@ import (
 	"crypto/subtle"
 	"crypto/tls"
 	"errors"
-	"fmt"
 	"io"
 	"log"
 	"net"
 	"net/http"
-	"net/netip"
 	"strings"
 	"time"
 
-	"github.com/reprise-archive/reprise/proxy/memento"
-
 	"github.com/elazarl/goproxy"
-	"github.com/reprise-archive/reprise/rewrite"
 )
 
 // Limits on clients. Each is far above what a browser needs.
@@ -65,7 +60,7 @@ func (p *Proxy) serve() {
 	}
 	p.server.Protocols.SetHTTP1(true)
 	p.server.Protocols.SetHTTP2(true)
-	p.accept(newLimitedListener(p.listener, nil))
+	p.accept(p.limited(p.listener, nil))
 	p.accept(p.tunnels)
 }
 
@@ -100,13 +95,17 @@ func (p *Proxy) admit(next http.Handler) http.Handler {
 			return
 		case t != nil:
 			r.URL.Scheme, r.URL.Host = t.scheme, t.authorityOf(r)
-		case (r.URL.IsAbs() || r.Method == http.MethodConnect) && portOf(r.Context()) == nil && (!p.isAuthorized(r) || p.lacksName(r)):
+		case (r.URL.IsAbs() || r.Method == http.MethodConnect) && (!p.isAuthorized(r) && !p.options.Public || p.lacksName(r)):
 			w.Header().Set("Proxy-Authenticate", `Basic realm="reprise"`)
 			wanted := "the user name and password given to --auth"
 			if p.options.Auth == "" {
 				wanted = "a user name, with any password"
 			}
 			http.Error(w, "reprise: this proxy needs "+wanted, http.StatusProxyAuthRequired)
+			return
+		}
+		if tunnelOf(r.Context()) == nil && p.isForOwnAddress(r) {
+			p.serveOwnAddress(w, r)
 			return
 		}
 		next.ServeHTTP(w, r)
@@ -122,10 +121,19 @@ func proxyCredentials(r *http.Request) (user, password string) {
 
 func cutCredentials(auth string) (user, password string, ok bool) { return strings.Cut(auth, ":") }
 
-// isAuthorized also takes "user+anything", so that readers who share a password can be told apart.
+// isAuthorized reports whether a client may use the present mode.
 func (p *Proxy) isAuthorized(r *http.Request) bool {
 	if p.options.Auth == "" {
 		return true
+	}
+	port := portOf(r.Context())
+	return port != nil && !port.options.Attended || p.hasCredentials(r)
+}
+
+// hasCredentials also takes "user+anything", so that readers who share a password can be told apart.
+func (p *Proxy) hasCredentials(r *http.Request) bool {
+	if p.options.Auth == "" {
+		return false
 	}
 	wantedUser, wantedPassword, _ := cutCredentials(p.options.Auth)
 	user, password := proxyCredentials(r)
@@ -133,45 +141,5 @@ func (p *Proxy) isAuthorized(r *http.Request) bool {
 }
 
 func (p *Proxy) lacksName(r *http.Request) bool {
-	return p.options.AskNames && r.Header["Proxy-Authorization"] == nil
-}
-
-// serveOwnAddress answers a client that asks the proxy itself, and not through it.
-func (p *Proxy) serveOwnAddress(w http.ResponseWriter, r *http.Request) {
-	// A page can point a name of its own at this address, but cannot make that name an IP address.
-	host := rewrite.URLParts{Authority: r.Host}.Host()
-	_, err := netip.ParseAddr(host)
-	if err != nil && host != "localhost" && !strings.HasPrefix(p.options.Listen, host+":") || r.Header.Get("Origin") != "" {
-		http.Error(w, "reprise: ask for this page by the proxy's IP address, and not from another page", http.StatusForbidden)
-		return
-	}
-	w.Header().Set("X-Content-Type-Options", "nosniff")
-	w.Header().Set("Content-Security-Policy", "default-src 'none'; frame-ancestors 'none'")
-	switch r.URL.Path {
-	case "/":
-		w.Header().Set("Content-Type", "text/plain; charset=utf-8")
-		fmt.Fprintf(w, "This is reprise, a web archiving proxy.\n\nSet your browser's HTTP and HTTPS proxy to %s,\nand trust the certificate at http://%[1]s/ca.pem\n", r.Host)
-	case "/ca.pem":
-		w.Header().Set("Content-Type", "application/x-x509-ca-cert")
-		_, _ = w.Write(p.Authority().PEM())
-	default:
-		p.serveCaptures(w, r)
-	}
-}
-
-// serveCaptures answers the CDX API and Memento.
-func (p *Proxy) serveCaptures(w http.ResponseWriter, r *http.Request) {
-	w.Header().Set("Cross-Origin-Resource-Policy", "same-origin")
-	if r.Header["Proxy-Authorization"] == nil {
-		r.Header["Proxy-Authorization"] = r.Header["Authorization"]
-	}
-	switch site := r.Header.Get("Sec-Fetch-Site"); {
-	case site != "" && site != "none" && r.Header.Get("Sec-Fetch-Dest") != "document":
-		http.Error(w, "reprise: a page cannot load captures from this address", http.StatusForbidden)
-	case !p.isAuthorized(r):
-		w.Header().Set("WWW-Authenticate", `Basic realm="reprise"`)
-		http.Error(w, "reprise: this needs the user name and password given to --auth", http.StatusUnauthorized)
-	default:
-		memento.Handler{Collection: p.collection}.ServeHTTP(w, r)
-	}
+	return p.options.AskNames && r.Header["Proxy-Authorization"] == nil && portOf(r.Context()) == nil
 }

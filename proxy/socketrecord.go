@@ -43,16 +43,16 @@ func (r *recorder) recordSocket(q *request, a *answer, origin io.ReadWriteCloser
 	relay := func(direction string, from io.Reader, to io.Writer, quitter warcstore.Cut) {
 		relays.Go(func() {
 			s.relay(direction, from, to)
-			s.end(r.cutBy(context.Background(), quitter))
+			s.end(cutBy(context.Background(), q.era, quitter))
 			hangUp()
 		})
 	}
 	relay(fromClient, client, origin, warcstore.CutClient)
 	relay(fromOrigin, origin, client, warcstore.CutOrigin)
-	stop := context.AfterFunc(r.proxy.life, hangUp)
+	stop := context.AfterFunc(q.era.life, hangUp)
 	a.onClose(func() {
 		stop()
-		s.end(r.cutBy(context.Background(), warcstore.CutClient))
+		s.end(cutBy(context.Background(), q.era, warcstore.CutClient))
 		hangUp()
 		relays.Wait()
 	})

@@ -55,7 +55,7 @@ func (r *replayer) replaySocket(q *request, a *answer, handshake *warcstore.Capt
 
 	s := &socketReplayer{heard: make(chan [sha256.Size]byte), early: map[[sha256.Size]byte]int{}}
 	a.socket, s.client = net.Pipe()
-	ctx, hangUp := context.WithCancel(r.proxy.life)
+	ctx, hangUp := context.WithCancel(q.era.life)
 	context.AfterFunc(ctx, func() { _ = s.client.Close() })
 	var sides sync.WaitGroup
 	sides.Go(func() {

@@ -24,6 +24,7 @@ type tunnel struct {
 	net.Conn
 	scheme, host, port string
 	user               string
+	isAuthorized       bool
 	peeked             []byte
 }
 
@@ -70,11 +71,14 @@ const tunnelOpened = "HTTP/1.1 200 OK\r\n\r\n"
 func (p *Proxy) openTunnel(r *http.Request, client net.Conn, _ *goproxy.ProxyCtx) {
 	t := &tunnel{Conn: client, host: strings.ToLower(r.URL.Hostname()), port: cmp.Or(r.URL.Port(), "443")}
 	t.user, _ = proxyCredentials(r)
+	t.isAuthorized = p.isAuthorized(r)
+	now := p.eraOf(portOf(r.Context()), t.isAuthorized)
 	// The request is over, so that an idle tunnel does not count as an exchange.
 	go func() {
 		stop := context.AfterFunc(p.life, func() { _ = client.Close() })
 		defer stop()
-		if dial := p.source.passThrough(t.host); dial != nil {
+		if dial := now.source.passThrough(t.host); dial != nil {
+			defer context.AfterFunc(now.life, func() { _ = client.Close() })()
 			p.relayTunnel(t, dial)
 		} else if conn, err := p.greet(t); err != nil || !p.tunnels.offer(conn) {
 			_ = client.Close()

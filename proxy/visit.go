@@ -2,6 +2,7 @@ package proxy
 
 import (
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/reprise-archive/reprise/rewrite"
@@ -14,11 +15,16 @@ type visit struct {
 	id    warcstore.ID
 	label string
 	began time.Time
+	// choice is the reader's when the visit began.
+	choice readerChoice
+	// recorder is the one that is recording the whole visit, if any.
+	recorder atomic.Pointer[recorder]
 
 	mu        sync.Mutex
 	url       rewrite.URLParts // of its page; empty outside any visit
 	recorded  recordedState
 	replaying replayState
+	badge     badgeState
 }
 
 func newVisit() *visit {

@@ -20,7 +20,7 @@ func Text(markup []byte) string {
 		}
 		block.Reset()
 	}
-	unshown := 0
+	unshown, follows := 0, ""
 	for t := range tokens(markup) {
 		switch {
 		case t.kind == textToken && unshown == 0:
@@ -30,9 +30,12 @@ func Text(markup []byte) string {
 			unshown++
 		case t.name == "template" || t.name == "noscript":
 			unshown = max(unshown-1, 0)
+		case t.name == "a" && t.kind == startTag && follows == "a": // as in a menu
+			block.WriteByte(' ')
 		case !slices.Contains(inlineElements, t.name):
 			endBlock()
 		}
+		follows = t.name
 	}
 	endBlock()
 	return text.String()

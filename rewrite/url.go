@@ -96,6 +96,15 @@ func TypedURLs(text string) ([]string, error) {
 	return candidates, nil
 }
 
+// TypedHost returns the host that a person means by a name or a whole URL, less any "*." before it.
+func TypedHost(text string) (string, error) {
+	urls, err := TypedURLs(strings.TrimLeft(strings.TrimSpace(text), "*."))
+	if err != nil {
+		return "", fmt.Errorf("%q is not a host name", text)
+	}
+	return SplitURL(urls[0]).Host(), nil
+}
+
 // EscapeURL percent-encodes the bytes that some browsers and crawlers send as they are and others do not.
 func EscapeURL(url string) string {
 	isOdd := func(r rune) bool { return r <= ' ' || r >= 0x7f || strings.ContainsRune("\"'<>^`{|}", r) }

@@ -1,13 +1,11 @@
 package warcstore
 
 import (
-	"bufio"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"time"
@@ -119,10 +117,7 @@ func (c *Collection) Repair(name string) (original string, err error) {
 			return "", err
 		}
 	}
-	if err := os.Remove(c.indexFilePath(name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return "", err
-	}
-	return original, errors.Join(syncFolder(filepath.Dir(original)), os.Rename(repaired, path), syncFolder(c.dir))
+	return original, cmp.Or(syncFolder(filepath.Dir(original)), c.replaceFile(name, repaired))
 }
 
 func (c *Collection) copySound(name, to string) error {
@@ -130,12 +125,7 @@ func (c *Collection) copySound(name, to string) error {
 	if err != nil {
 		return err
 	}
-	target, err := os.OpenFile(to, os.O_WRONLY|os.O_CREATE|os.O_EXCL, fileMode)
-	if err != nil {
-		return err
-	}
-	out := bufio.NewWriter(target)
-	return errors.Join(s.copySound(out), out.Flush(), target.Sync(), target.Close())
+	return writeSynced(to, s.copySound)
 }
 
 // copySound writes the scanner's whole records to w as they are.

@@ -6,7 +6,10 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -32,14 +35,22 @@ type Options struct {
 // A Collection is a folder of WARC files. It is safe for concurrent use, and
 // sees what other processes add within a second.
 type Collection struct {
+	*store
+	showsWithheld bool
+}
+
+// store is what the views of a collection share.
+type store struct {
 	dir string
 	// loneFile, if set, is the only file in dir that belongs to the collection.
-	loneFile  string
-	redactor  func() Editor
-	keyer     Keyer
-	files     *fileSet
-	index     *index
-	onProblem func(error)
+	loneFile     string
+	redactor     func() Editor
+	keyer        Keyer
+	files        *fileSet
+	index        *index
+	onProblem    func(error)
+	pageLists    pageLists
+	withholdings atomic.Pointer[[]Withholding]
 	// made lists the folders that Open created, innermost first.
 	made        []string
 	stopRefresh func()
@@ -54,7 +65,7 @@ type Collection struct {
 // crashed recorder left. The folder may be read-only. dir may also be one
 // archive file, which is then read where it is.
 func Open(dir string, options Options) (*Collection, error) {
-	c := &Collection{dir: dir, keyer: options.Keyer, redactor: options.Redactor, onProblem: options.OnProblem}
+	c := &Collection{store: &store{dir: dir, keyer: options.Keyer, redactor: options.Redactor, onProblem: options.OnProblem}}
 	if c.onProblem == nil {
 		c.onProblem = func(error) {}
 	}
@@ -114,8 +125,8 @@ func (c *Collection) removeIfUnused() {
 	}
 	spools, _ := os.ReadDir(filepath.Join(c.dir, spoolFolder))
 	indexes, _ := os.ReadDir(filepath.Join(c.dir, indexFolder))
-	const ownIndexEntries = 2 // a folder and its lock
-	if len(spools) > 1 || len(indexes) > ownIndexEntries {
+	locks := slices.DeleteFunc(indexes, func(entry fs.DirEntry) bool { return !strings.HasSuffix(entry.Name(), lockSuffix) })
+	if len(spools) > 1 || len(locks) > 1 {
 		return
 	}
 	_ = os.RemoveAll(filepath.Join(c.dir, spoolFolder))
@@ -124,6 +135,9 @@ func (c *Collection) removeIfUnused() {
 		_ = os.Remove(dir) // fails, as it should, if the folder is not empty
 	}
 }
+
+// IsFile reports whether the collection is one archive file, which is never written to.
+func (c *Collection) IsFile() bool { return c.loneFile != "" }
 
 // Close releases the collection. A folder that Open created is removed again
 // if nothing was written to it.

@@ -111,7 +111,7 @@ func (e *export) addOther(r *scanned) error {
 		e.info = r
 		return nil
 	}
-	if e.Select != nil && !e.SelectOther(targetURI(r.fields)) {
+	if url := targetURI(r.fields); e.Select != nil && !e.SelectOther(url) || e.collection.hidesFromExport(&Capture{Kind: Note, URL: url, Time: parseDate(r.fields.Get(fieldDate))}) {
 		return nil
 	}
 	return cmp.Or(e.writeInfo(), e.writeOther(r))
@@ -192,7 +192,7 @@ func (e *export) writeAnew(header, head Head, payload *io.SectionReader) error {
 }
 
 func (e *export) addCapture(x *Exchange, first, request *scanned) error {
-	if e.Select != nil && !e.Select(&x.Capture) || x.Topic == pageListTopic || !e.collection.isFirstCopy(&x.Capture) {
+	if e.Select != nil && !e.Select(&x.Capture) || x.Topic == pageListTopic || e.collection.hidesFromExport(&x.Capture) || !e.collection.isFirstCopy(&x.Capture) {
 		return nil
 	}
 	if err := e.writeInfo(); err != nil {
@@ -205,6 +205,11 @@ func (e *export) addCapture(x *Exchange, first, request *scanned) error {
 	if _, ok := e.originals[x.Digest.sum()]; ok && x.Status != 0 {
 		return e.writeCapture(x, first, request, nil)
 	}
+	return e.addInFull(x, first, request)
+}
+
+// addInFull writes a revisit as a response.
+func (e *export) addInFull(x *Exchange, first, request *scanned) error {
 	content, err := e.collection.openStored(&x.Capture)
 	if errors.Is(err, ErrNoOriginal) { // another archive may have it
 		return e.writeCapture(x, first, request, nil)

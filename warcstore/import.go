@@ -58,6 +58,20 @@ func (c *Collection) Import(ctx context.Context, path string, onProgress func(of
 	return report, err
 }
 
+// ImportFrom is like Import, for a file that comes as a stream. It is kept in the collection's spool meanwhile.
+func (c *Collection) ImportFrom(ctx context.Context, name string, content io.Reader) (SourceReport, error) {
+	spool, release, err := c.temporarySpool()
+	if err != nil {
+		return SourceReport{}, err
+	}
+	defer release()
+	path := filepath.Join(spool, fmt.Sprintf("%.100s.upload", unsafeInName.ReplaceAllString(strings.SplitN(name, ".", 2)[0], "_")))
+	if err := writeSynced(path, copyOf(content)); err != nil {
+		return SourceReport{}, err
+	}
+	return c.Import(ctx, path, func(int64) {})
+}
+
 // importName names a file by its content.
 func (c *Collection) importName(ctx context.Context, path string, content io.Reader) (string, error) {
 	sum := sha256.New()
@@ -111,13 +125,11 @@ func (r contextReader) Read(p []byte) (int, error) {
 
 // importAs writes the WARC and its index file out of sight, and then moves them into the collection.
 func (c *Collection) importAs(ctx context.Context, name func() string, label string, source *io.SectionReader) (SourceReport, error) {
-	spool := c.spoolPath(NewID().Short())
-	lock, err := c.claimSpool(spool)
+	spool, release, err := c.temporarySpool()
 	if err != nil {
-		return SourceReport{}, &WriteError{err}
+		return SourceReport{}, err
 	}
-	defer os.RemoveAll(spool)
-	defer lock.Close()
+	defer release()
 	target, err := os.CreateTemp(spool, "*.tmp")
 	if err != nil {
 		return SourceReport{}, &WriteError{err}

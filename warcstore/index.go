@@ -48,6 +48,8 @@ type index struct {
 	stopReleasing func()
 	// generation counts the batches written.
 	generation atomic.Uint64
+	// hasWithholding says that one has been added since they were last loaded.
+	hasWithholding atomic.Bool
 	// idle keeps iterators for reuse, since making one costs more than a seek.
 	idle chan *cursor
 
@@ -110,6 +112,9 @@ func (x *index) add(c *Capture, entry []byte) error {
 		where := binary.BigEndian.AppendUint64(make([]byte, 0, 24), uint64(c.file))
 		where = binary.BigEndian.AppendUint64(where, uint64(c.offset))
 		x.pending = append(x.pending, badger.NewEntry(payloadKey(name), binary.BigEndian.AppendUint64(where, uint64(c.length))))
+	}
+	if c.Topic == withholdingTopic {
+		x.hasWithholding.Store(true)
 	}
 	if len(x.pending) < batchSize {
 		return x.failure

@@ -15,7 +15,10 @@ import (
 )
 
 const (
-	indexFolder = ".index"
+	indexFolder   = ".index"
+	lockSuffix    = ".lock"
+	derivedSuffix = ".derived"
+	sharedFolder  = "shared"
 	// A seal lists an index's files as a clean stop left them. Without a
 	// matching seal the index is not trusted, and is rebuilt.
 	sealName = "SEAL"
@@ -84,7 +87,7 @@ func (x *index) claimFolder(parent string) error {
 	}
 	for n := 0; ; n++ {
 		x.dir = filepath.Join(parent, strconv.Itoa(n))
-		x.lock = flock.New(x.dir+".lock", flock.SetPermissions(fileMode), flock.SetFlag(os.O_RDWR|os.O_CREATE))
+		x.lock = flock.New(x.dir+lockSuffix, flock.SetPermissions(fileMode), flock.SetFlag(os.O_RDWR|os.O_CREATE))
 		if free, err := x.lock.TryLock(); free || err != nil {
 			return err
 		}

@@ -17,7 +17,7 @@ func (c *Collection) captures(prefix, from []byte, towards direction) iter.Seq[*
 			capture, err := cursor.captureAt(item.Key())
 			if err != nil {
 				c.onProblem(err)
-			} else if !yield(capture) {
+			} else if !c.hides(capture) && !yield(capture) {
 				return
 			}
 		}
@@ -93,7 +93,7 @@ func (c *Collection) Neighbours(url string, n int) []*Capture {
 			if capture == nil {
 				break
 			}
-			if !slices.ContainsFunc(found, func(other *Capture) bool { return other.Compare(capture) == 0 }) {
+			if !c.hides(capture) && !slices.ContainsFunc(found, func(other *Capture) bool { return other.Compare(capture) == 0 }) {
 				found = append(found, capture)
 			}
 			// Step over the key's other captures.
@@ -116,7 +116,7 @@ func (c *Collection) Captures() iter.Seq[*Capture] {
 				continue
 			}
 			key := item.Key()
-			if bytes.HasSuffix(key[:len(key)-positionSize], capture.Keys[0][:]) && !yield(capture) {
+			if bytes.HasSuffix(key[:len(key)-positionSize], capture.Keys[0][:]) && !c.hides(capture) && !yield(capture) {
 				return
 			}
 		}

@@ -36,6 +36,9 @@ func (s Subject) JournalTopic() string { return "journal " + s.String() }
 // ConversationTopic returns the topic of a WebSocket's messages.
 func (s Subject) ConversationTopic() string { return "conversation " + s.String() }
 
+// AnnotationTopic returns the topic of the annotations on a page, given its [Capture.PageID].
+func AnnotationTopic(page string) string { return "annotation " + page }
+
 // ConversationType is the media type of a WebSocket's messages.
 const ConversationType = `application/jsonl; format="cdp"`
 

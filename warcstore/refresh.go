@@ -64,6 +64,10 @@ func (c *Collection) Refresh() error { return c.refresh(nil) }
 func (c *Collection) refresh(onProgress func(done, total int64)) error {
 	c.refreshing.Lock()
 	defer c.refreshing.Unlock()
+	return c.catchUpAll(onProgress)
+}
+
+func (c *Collection) catchUpAll(onProgress func(done, total int64)) error {
 	names, err := c.listArchives()
 	if err != nil {
 		return err
@@ -124,7 +128,11 @@ func (c *Collection) refresh(onProgress func(done, total int64)) error {
 	if onProgress != nil && total > 0 {
 		onProgress(total, total)
 	}
-	return errors.Join(append(errs, c.index.flush())...)
+	mayHaveChanged := c.index.hasWithholding.Swap(false) || !c.isOpen
+	if errs = append(errs, c.index.flush()); mayHaveChanged {
+		c.loadWithholdings()
+	}
+	return errors.Join(errs...)
 }
 
 // addFunc indexes a capture, given with its entry.

@@ -62,6 +62,19 @@ func (c *Collection) claimSpool(dir string) (*flock.Flock, error) {
 	return lock, cmp.Or(os.MkdirAll(dir, folderMode), guard.Lock(), lock.Lock())
 }
 
+// temporarySpool returns a folder on the collection's disk. If a crash leaves it, the next start removes it.
+func (c *Collection) temporarySpool() (dir string, release func(), _ error) {
+	dir = c.spoolPath(NewID().Short())
+	lock, err := c.claimSpool(dir)
+	if err != nil {
+		return "", nil, &WriteError{err}
+	}
+	return dir, func() {
+		_ = lock.Close()
+		_ = os.RemoveAll(dir)
+	}, nil
+}
+
 // takeOverSpool reports false if dir is in use, or is not ours to change.
 func (c *Collection) takeOverSpool(dir string) (*flock.Flock, bool) {
 	guard := c.spoolGuard()

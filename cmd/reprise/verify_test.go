@@ -122,7 +122,7 @@ func curate(t *testing.T, dir, url string, recordTyping bool, steps ...inject.St
 	})
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
-	driver := must(needChromium(t).Drive(ctx, browser.Options{Proxy: recorder.Proxy.URL(), Authority: recorder.Proxy.Authority()}))
+	driver := must(needChromium(t).Drive(ctx, browser.Options{Proxy: recorder.Proxy.URL(), Trust: recorder.Proxy.Trust()}))
 	defer func() { check(errors.Join(driver.Close(), recorder.Close())) }()
 	port := must(recorder.Proxy.OpenPort(proxy.PortOptions{}))
 	tab := must(driver.NewTab(ctx, browser.TabOptions{Proxy: port.URL(), Screen: browser.Screen{Width: 1100, Height: 700, Scale: 1}, LastActive: port.LastActive}))
@@ -188,10 +188,14 @@ func TestVerifyRepeatsACuratorsSteps(t *testing.T) {
 	if !v.of("/").Passed || v.of("/next").Passed {
 		t.Errorf("%s, and %s", problemsOf(v.of("/")), problemsOf(v.of("/next")))
 	}
-	v = repriseJSON[verification](t, 1, "verify", withHoles(t, dir, "/next"), "--screen", "desktop")
-	if expectIn(t, problemsOf(v.of("/")), "step: click “Next” (the collection lacks "+s.URL+"/next)"); v.of("/").Interaction.FailedFetches != 1 {
+	v = repriseJSON[verification](t, 1, "verify", withHoles(t, dir, "/data.txt"), s.URL, "--screen", "desktop")
+	if expectIn(t, problemsOf(v.of("/")), "step: click “Inside” (the collection lacks "+s.URL+"/data.txt)"); v.of("/").Interaction.FailedFetches != 1 {
 		t.Errorf("%+v", v.of("/").Interaction)
 	}
+	// A page that is gone is not fetched again for being the end of a step.
+	s.takeHits()
+	v = repriseJSON[verification](t, 0, "verify", withHoles(t, dir, "/next", "/low.png"), s.URL, "--screen", "desktop", "--patch")
+	expectText(t, v.of("/").Interaction.LeadsOutside+fmt.Sprint(s.takeHits()), s.URL+"/next[/low.png]")
 }
 
 func TestTypingIsKeptOnlyOnRequestAndNeverACredential(t *testing.T) {

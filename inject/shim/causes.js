@@ -136,7 +136,8 @@ function traceCause() {
   let cause = task.byStack.get(attribute + stack);
   if (!cause) {
     const frames = attempt(() => pageFrames(stack)) ?? [];
-    if (attribute && frames.at(-1)?.file === "") frames.splice(-1, 1, { file: hash(attribute).toString(36), line: 0, column: 0 });
+    if (attribute && frames.at(-1)?.file === "")
+      frames.splice(-1, 1, { file: hash(attribute).toString(36), line: 0, column: 0 });
     cause = causeNamed(framesToText(frames), frames);
     if (task.byStack.size >= 1000) task.byStack.clear();
     task.byStack.set(attribute + stack, cause);

@@ -19,6 +19,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -173,6 +174,11 @@ func (a *Authority) Pool() *x509.CertPool {
 	pool := x509.NewCertPool()
 	pool.AddCert(a.Certificate)
 	return pool
+}
+
+// Fingerprint returns the certificate's SHA-256, as browsers show it.
+func (a *Authority) Fingerprint() string {
+	return strings.ReplaceAll(fmt.Sprintf("% X", sha256.Sum256(a.Certificate.Raw)), " ", ":")
 }
 
 // LeafPin returns the base64 SHA-256 of the public key in every leaf of this

@@ -17,7 +17,6 @@ import (
 )
 
 const (
-	maxScannedSize = 8 << 20
 	// loadTime is how long after a page a request may be its, when only a referrer ties them.
 	loadTime = 10 * time.Minute
 	// originLoadTime is the same for a referrer that names only the origin, which other pages share.
@@ -137,7 +136,7 @@ func (s *selection) add(c *warcstore.Capture) {
 
 // addNearest adds the capture that replay would give a page for a URL.
 func (s *selection) addNearest(url string, page *warcstore.Capture) {
-	found := slices.DeleteFunc(s.lookup(url, page.Time, 8), func(c *warcstore.Capture) bool { return c.Kind == warcstore.Served })
+	found := stored.Near(s.collection, url, page)
 	if len(found) == 0 {
 		return
 	}
@@ -160,22 +159,10 @@ func (s *selection) followLinks() {
 	for len(s.queue) > 0 {
 		c := s.queue[0]
 		s.queue = s.queue[1:]
-		var links []rewrite.Candidate
-		switch {
-		case c.Kind == warcstore.Served:
+		if c.Kind == warcstore.Served {
 			s.addServiceWorkers(c)
-		case c.Status/100 == 3:
-			if url, ok := rewrite.Resolve(c.URL, s.collection.HeadOf(c).Get("Location")); ok {
-				links = []rewrite.Candidate{{URL: url}}
-			}
-		case c.MIME == "text/css":
-			_, sheet := stored.Decoded(s.collection, c, maxScannedSize)
-			links = rewrite.StyleCandidates(sheet, c.URL)
-		case strings.Contains(c.MIME, "html") || c.Status == 0:
-			_, markup := stored.Decoded(s.collection, c, maxScannedSize)
-			links = rewrite.PageResources(markup, c.URL)
 		}
-		for _, link := range links {
+		for _, link := range stored.Links(s.collection, c) {
 			s.addNearest(link.URL, c)
 		}
 		if c.Type == "serviceworker" {

@@ -20,7 +20,7 @@ import (
 )
 
 // Extensions lists the endings by which a file's name chooses its format.
-var Extensions = []string{".wacz", ".warc.gz", ".warc", ".cdxj", ".har"}
+var Extensions = []string{".wacz", ".warc.gz", ".warc", ".cdxj", ".har", ".graphml"}
 
 // ErrNothingChosen means that no capture meets the choice.
 var ErrNothingChosen = errors.New("nothing in the collection matches")
@@ -60,18 +60,21 @@ func Write(ctx context.Context, collection *warcstore.Collection, w io.Writer, n
 		edits.Rule = redact.Keep
 	}
 	what := warcstore.ExportOptions{Editor: edits, Deduplicate: options.Prune != nil, OnProgress: options.OnProgress}
+	holds := func(*warcstore.Capture) bool { return true }
+	what.SelectOther = func(string) bool { return true }
 	if options.isNarrow() {
 		chosen, err := choose(ctx, collection, options.Choice)
 		if err != nil {
 			return warcstore.ExportReport{}, err
 		}
-		what.Select, what.SelectOther = chosen.holds, chosen.describes
+		holds, what.SelectOther = chosen.holds, chosen.describes
 	}
+	what.Select = func(c *warcstore.Capture) bool { return holds(c) && !stored.IsRetracted(collection, c) }
 	switch extension, _ := Extension(name); extension {
 	case ".wacz":
 		pages := func(yield func(warcstore.Page) bool) {
 			for page := range collection.Pages() {
-				if what.Select != nil && !what.Select(page.Capture) || page.Status/100 == 3 || page.Kind == warcstore.Served || stored.IsFrame(collection, page.Capture) {
+				if !holds(page.Capture) || page.Status/100 == 3 || page.Kind == warcstore.Served || stored.IsFrame(collection, page.Capture) {
 					continue
 				}
 				if page.Title = stored.Title(collection, page); !yield(page) {
@@ -85,6 +88,8 @@ func Write(ctx context.Context, collection *warcstore.Collection, w io.Writer, n
 	case ".cdxj":
 		what.Editor = edits.Redactor
 		return collection.ExportCDXJ(ctx, w, what)
+	case ".graphml":
+		return writeGraph(ctx, collection, w, holds, edits.Rule)
 	case ".har":
 		return writeHAR(ctx, collection, w, options.Version, what)
 	}

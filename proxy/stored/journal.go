@@ -5,8 +5,12 @@ import (
 	"io"
 	"iter"
 	"slices"
+	"strconv"
+
+	"github.com/cespare/xxhash/v2"
 
 	"github.com/reprise-archive/reprise/inject"
+	"github.com/reprise-archive/reprise/proxy/match"
 	"github.com/reprise-archive/reprise/rewrite"
 	"github.com/reprise-archive/reprise/warcstore"
 )
@@ -94,6 +98,19 @@ func Incidents(collection *warcstore.Collection, visit warcstore.ID) (incidents 
 		incidents = append(incidents, journal.Incidents()...)
 	}
 	return incidents
+}
+
+// NeedOf returns the name under which a journal says that its page may need a URL.
+func NeedOf(url string) string { return strconv.FormatUint(xxhash.Sum64String(match.URLKey(url)), 36) }
+
+// Needs returns those names for all that a visit's scripts have set.
+func Needs(collection *warcstore.Collection, visit warcstore.ID) (needs []string) {
+	for journal := range journalsOf(collection, visit) {
+		for _, chunk := range journal {
+			needs = append(needs, chunk.Needs...)
+		}
+	}
+	return needs
 }
 
 // Readings returns the sources of variation that a recorded visit drew on.

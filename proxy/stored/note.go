@@ -2,6 +2,7 @@ package stored
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"iter"
 
@@ -16,7 +17,7 @@ func WriteJSON(writer *warcstore.Writer, note warcstore.Capture, value any) erro
 	if err := encoder.Encode(value); err != nil {
 		return err
 	}
-	note.Kind, note.MIME = warcstore.Note, "application/json"
+	note.Kind, note.MIME = warcstore.Note, cmp.Or(note.MIME, "application/json")
 	return writer.Append(warcstore.Exchange{Capture: note}, data.Bytes())
 }
 

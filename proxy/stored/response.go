@@ -46,16 +46,33 @@ func Title(collection *warcstore.Collection, page warcstore.Page) string {
 	if page.Title != "" || !strings.Contains(page.MIME, "html") {
 		return page.Title
 	}
-	var title []byte
 	// Most titles come early, and decoding is most of the cost.
 	for _, limit := range []int64{4 << 10, 512 << 10} {
-		head, markup := Decoded(collection, page.Capture, limit)
-		if text, err := charset.NewReader(bytes.NewReader(markup), head.Get("Content-Type")); err == nil {
-			title, _ = io.ReadAll(text) // it reads from memory
-		}
-		if found, ok := rewrite.Title(title); ok || int64(len(markup)) < limit {
+		markup, isWhole := inUTF8(collection, page.Capture, limit)
+		if found, ok := rewrite.Title(markup); ok || isWhole {
 			return found
 		}
 	}
 	return ""
+}
+
+func inUTF8(collection *warcstore.Collection, capture *warcstore.Capture, limit int64) (text []byte, isWhole bool) {
+	head, data := Decoded(collection, capture, limit)
+	if reader, err := charset.NewReader(bytes.NewReader(data), head.Get("Content-Type")); err == nil {
+		text, _ = io.ReadAll(reader) // it reads from memory
+	}
+	return text, int64(len(data)) < limit
+}
+
+// Text returns what a page's markup or a text file says, or "".
+func Text(collection *warcstore.Collection, capture *warcstore.Capture) string {
+	isMarkup := strings.Contains(capture.MIME, "html") || capture.MIME == "" && capture.Kind.HasResponse()
+	if !isMarkup && !strings.HasPrefix(capture.MIME, "text/") {
+		return ""
+	}
+	text, _ := inUTF8(collection, capture, maxScannedSize)
+	if isMarkup {
+		return rewrite.Text(text)
+	}
+	return string(text)
 }

@@ -126,16 +126,27 @@ func (q *query) isThirdParty() bool {
 	return rewrite.Site(q.lowerURL[q.hostStart:q.hostEnd]) != rewrite.Site(q.PageHost)
 }
 
-// Match returns the rule by which the request is dropped, if there is one.
-func (l *List) Match(request Request) (rule string, dropped bool) {
-	if l.drops.types&request.Type == 0 {
-		return "", false
-	}
+func newQuery(request Request) query {
 	q := query{Request: request, lowerURL: strings.ToLower(request.URL)}
 	host := rewrite.SplitURL(q.lowerURL).Host()
 	afterScheme := strings.IndexByte(q.lowerURL, ':') + 1
 	q.hostStart = afterScheme + strings.Index(q.lowerURL[afterScheme:], host)
 	q.hostEnd = q.hostStart + len(host)
+	return q
+}
+
+// IsExempt reports whether an exemption covers the request.
+func (l *List) IsExempt(request Request) bool {
+	q := newQuery(request)
+	return l.exemptions.find(&q) != nil
+}
+
+// Match returns the rule by which the request is dropped, if there is one.
+func (l *List) Match(request Request) (rule string, dropped bool) {
+	if l.drops.types&request.Type == 0 {
+		return "", false
+	}
+	q := newQuery(request)
 	if r := l.drops.find(&q); r != nil && l.exemptions.find(&q) == nil {
 		return r.text, true
 	}

@@ -23,7 +23,7 @@ func prepareChromium(_ context.Context, _ Program, profile string, options Optio
 	args := []string{
 		"--user-data-dir=" + profile,
 		"--proxy-server=" + options.Proxy.Host,
-		"--ignore-certificate-errors-spki-list=" + options.Authority.LeafPin(),
+		"--ignore-certificate-errors-spki-list=" + options.Trust.LeafPin,
 		"--test-type", // hides the warning about the flag above
 
 		// Nothing may go round the proxy: not loopback, name lookups, QUIC or WebRTC.

@@ -80,7 +80,7 @@ func prepareFirefox(ctx context.Context, program Program, profile string, option
 	args := []string{"--no-remote", "--profile", profile}
 	// Firefox has no flag to trust a certificate. A short hidden run adds it to the
 	// profile, so that the run which the user sees is open to no remote control.
-	certificate := base64.StdEncoding.EncodeToString(options.Authority.Certificate.Raw)
+	certificate := base64.StdEncoding.EncodeToString(options.Trust.Certificate)
 	if err := runPrivileged(ctx, program, profile, args, addCertificate, certificate); err != nil {
 		return nil, fmt.Errorf("adding the certificate to its profile: %w", err)
 	}

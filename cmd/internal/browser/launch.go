@@ -15,17 +15,17 @@ import (
 	"sync"
 	"time"
 
-	"github.com/reprise-archive/reprise/proxy/ca"
+	"github.com/reprise-archive/reprise/proxy"
 )
 
 const quitTimeout = 5 * time.Second
 
 // Options say what a browser opens, and through what.
 type Options struct {
-	Proxy     *url.URL
-	Authority *ca.Authority
-	URLs      []string
-	Headless  bool
+	Proxy    *url.URL
+	Trust    proxy.Trust
+	URLs     []string
+	Headless bool
 	// extraArgs are for a browser that is to be driven.
 	extraArgs []string
 }

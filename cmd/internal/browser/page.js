@@ -13,6 +13,7 @@
  * @property {string} [value]
  */
 
+const MAX_TEXT_SIZE = 2 << 20;
 /** The most screens that one scroll passes through. */
 const MAX_SCREENS = 100;
 /** Marks of lazy loaders, which often look only once scrolling has paused. */
@@ -27,6 +28,10 @@ const nextFrame = () => Promise.race([new Promise(requestAnimationFrame), after(
 async function whenLoaded() {
   if (document.readyState !== "complete") await new Promise((resolve) => addEventListener("load", resolve));
   return performance.timeOrigin;
+}
+
+function shownText() {
+  return (document.body?.innerText ?? "").slice(0, MAX_TEXT_SIZE);
 }
 
 /** @param {string} selector */
@@ -112,7 +117,10 @@ async function aimAt(step) {
   if (!point) return { exists: true, obstacle: "something covers it" };
   // In another layout, a point of a mere container may lie on a control inside it.
   const root = /** @type {Document} */ (element.getRootNode());
-  const hit = root.elementFromPoint(point.x + (visualViewport?.offsetLeft ?? 0), point.y + (visualViewport?.offsetTop ?? 0));
+  const hit = root.elementFromPoint(
+    point.x + (visualViewport?.offsetLeft ?? 0),
+    point.y + (visualViewport?.offsetTop ?? 0),
+  );
   return { exists: true, ...point, byScript: !!tag && hit !== element && !element.matches("a, button, summary") };
 }
 
@@ -129,7 +137,9 @@ async function operate(step) {
    */
   const fire = (...types) => {
     for (const type of types) {
-      setTimeout(element.dispatchEvent.bind(element, new MouseEvent(type, { bubbles: true, composed: true, cancelable: true })));
+      setTimeout(
+        element.dispatchEvent.bind(element, new MouseEvent(type, { bubbles: true, composed: true, cancelable: true })),
+      );
     }
     return after(0);
   };

@@ -120,6 +120,12 @@ func (t *Tab) ScrollThrough(ctx context.Context) error {
 // Screenshot returns a PNG of what is in view.
 func (t *Tab) Screenshot(ctx context.Context) ([]byte, error) { return t.page.screenshot(ctx) }
 
+// Text returns the text that the page shows.
+func (t *Tab) Text(ctx context.Context) (text string, err error) {
+	err = t.Call(ctx, pageScript, "shownText", &text)
+	return text, err
+}
+
 // FlushJournal returns once the recorder has the page's journal, if it has a shim.
 func (t *Tab) FlushJournal(ctx context.Context) error {
 	_, err := t.page.evaluate(ctx, inject.Flush, false)

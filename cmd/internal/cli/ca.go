@@ -2,9 +2,7 @@ package cli
 
 import (
 	"context"
-	"crypto/sha256"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/smallstep/truststore"
@@ -41,7 +39,7 @@ func showAuthority(t *terminal, asJSON, asPEM bool) error {
 	if err != nil {
 		return err
 	}
-	fingerprint := strings.ReplaceAll(fmt.Sprintf("% X", sha256.Sum256(authority.Certificate.Raw)), " ", ":")
+	fingerprint := authority.Fingerprint()
 	name, expires := authority.Certificate.Subject.CommonName, authority.Certificate.NotAfter
 	switch {
 	case asPEM:

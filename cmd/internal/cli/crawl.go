@@ -204,7 +204,7 @@ func (c *crawling) onPage(page crawl.Page, progress crawl.Progress) {
 	if c.asJSON {
 		_ = cmp.Or(c.list.add(pageRow{page}), c.list.out.Flush()) // closing the list reports a failure
 	}
-	t.setStatus(fmt.Sprintf("%s, %.0f a minute", progressBar("Crawling", progress.Done, progress.Known), c.pace()))
+	t.setStatus(fmt.Sprintf("%s, %.0f a minute", progressBar("Crawling", progress.Done, progress.Known, "page"), c.pace()))
 }
 
 func (c *crawling) kept() int { return c.outcomes[crawl.Recorded] + c.outcomes[crawl.TimedOut] }

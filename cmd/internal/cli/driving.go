@@ -51,14 +51,14 @@ func findChromium(name string) (browser.Program, error) {
 }
 
 func drive(ctx context.Context, program browser.Program, through *proxy.Proxy) (*browser.Driver, error) {
-	return program.Drive(ctx, browser.Options{Proxy: through.URL(), Authority: through.Authority()})
+	return program.Drive(ctx, browser.Options{Proxy: through.URL(), Trust: through.Trust()})
 }
 
-// progressBar shows how many of some pages are done.
-func progressBar(work string, done, total int) string {
+// progressBar shows how many of some things are done.
+func progressBar(work string, done, total int, noun string) string {
 	const width = 20
 	filled := width * done / max(total, done, 1)
-	return fmt.Sprintf("%s [%s%s] %d of %s", work, strings.Repeat("█", filled), strings.Repeat("·", width-filled), done, count(total, "page"))
+	return fmt.Sprintf("%s [%s%s] %d of %s", work, strings.Repeat("█", filled), strings.Repeat("·", width-filled), done, count(total, noun))
 }
 
 // duration is a flag for a length of time. A bare number is in seconds.

@@ -28,7 +28,7 @@ func exportCommand(t *terminal) *cobra.Command {
 	e := &exporting{terminal: t}
 	command := &cobra.Command{
 		Use:   "export COLLECTION FILE",
-		Short: "Write a collection as WACZ, WARC, CDXJ or HAR",
+		Short: "Write a collection as WACZ, WARC, CDXJ, HAR or GraphML",
 		Long: `Writes the collection, or the chosen part with all that its pages need, in the format
 of FILE's extension: ` + strings.Join(export.Extensions, ", ") + `. Secrets are redacted even where
 the source's were not. WACZ and WARC keep everything, journals included.`,
@@ -64,14 +64,7 @@ func (e *exporting) readFlags(collection, path string) (err error) {
 		}
 		e.options.Pages = append(e.options.Pages, urls)
 	}
-	var fromErr, toErr error
-	if e.from != "" {
-		e.options.From, _, fromErr = parsePeriod(e.from)
-	}
-	if e.to != "" {
-		_, e.options.Until, toErr = parsePeriod(e.to)
-	}
-	if err := cmp.Or(fromErr, toErr); err != nil {
+	if e.options.From, e.options.Until, err = parseDates(e.from, e.to); err != nil {
 		return err
 	}
 	if e.prune {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -48,10 +49,13 @@ TEXT keeps only the URLs that hold it. Times are in UTC.`,
 func (l *ls) run(ctx context.Context, args []string) error {
 	l.text = strings.ToLower(strings.Join(args[1:], ""))
 	return readCollection(l.terminal, args[0], l.terminal.warn, func(collection *warcstore.Collection) error {
-		if l.visit != "" {
+		if collection = collection.WithWithheld(); l.visit != "" {
 			page, err := findVisit(collection, args[0], l.visit)
 			if err != nil {
 				return err
+			}
+			if page.Visit.IsZero() {
+				return l.listCaptures(ctx, slices.Values(append([]*warcstore.Capture{page}, stored.Resources(collection, page)...)))
 			}
 			return l.listCaptures(ctx, collection.Visit(page.Visit))
 		}
@@ -112,15 +116,21 @@ type visitRow struct {
 	Requests  int            `json:"requests"`
 	Filtered  int            `json:"filtered"`
 	Remarks   []proxy.Remark `json:"remarks,omitempty"`
-	id        warcstore.ID
+	// ID is the visit's, or names another tool's page.
+	ID       string `json:"id"`
+	Withheld bool   `json:"withheld,omitempty"`
+	short    string
 }
 
 const visitColumns = "%-19s  %-12s  %-6s  %8s  %s"
 
 func (r visitRow) String() string {
-	url, visit, requests := r.URL, "-", "-"
+	url, visit, requests := r.URL, r.short, "-"
 	if r.Visit != "" {
-		visit, requests = r.id.Short(), strconv.Itoa(r.Requests)
+		requests = strconv.Itoa(r.Requests)
+	}
+	if r.Withheld {
+		url += "  [withheld]"
 	}
 	if r.Title != "" {
 		url += fmt.Sprintf("  “%.70s”", r.Title)
@@ -136,7 +146,7 @@ func (l *ls) listVisits(ctx context.Context, collection *warcstore.Collection) (
 	for page := range stored.Pages(collection, l.wants) {
 		row := visitRow{
 			Time: page.Time, Visit: page.Visit.String(), Recording: page.Recording.String(), URL: page.URL, Title: stored.Title(collection, page.Page),
-			Status: page.Status, Requests: page.Requests, Filtered: page.Filtered, id: page.Visit,
+			Status: page.Status, Requests: page.Requests, Filtered: page.Filtered, ID: page.PageID(), Withheld: collection.IsWithheld(page.Capture), short: page.ShortPageID(),
 		}
 		if !page.Visit.IsZero() {
 			row.Remarks = proxy.Remarks(collection, page.Visit)

@@ -70,9 +70,9 @@ func addInfo(options *proxy.RecordOptions, name string, values ...string) {
 	}
 }
 
-func checkPatchable(collection string) error {
+func checkChangeable(collection string) error {
 	if isFile(collection) {
-		return usageProblem(errors.New("an archive file cannot be patched"), "first run: reprise import COLLECTION "+shellWord(collection))
+		return usageProblem(errors.New("an archive file is never changed"), "first run: reprise import COLLECTION "+shellWord(collection))
 	}
 	return nil
 }

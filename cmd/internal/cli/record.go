@@ -14,6 +14,7 @@ type record struct {
 	serving
 	reaching
 	only, ignore []string
+	paused       bool
 }
 
 func recordCommand(t *terminal) *cobra.Command {
@@ -36,6 +37,7 @@ The collection remembers each --allow-script.`,
 	flags := command.Flags()
 	flags.StringSliceVar(&r.only, "only", nil, "keep only visits to `SITE`, and what they load")
 	flags.StringSliceVar(&r.ignore, "ignore", nil, "let `HOST` pass without decrypting or keeping it")
+	flags.BoolVar(&r.paused, "paused", false, "keep nothing until recording is resumed in the console")
 	r.addWebFlags(command)
 	r.addSecretFlags(command)
 	return command
@@ -50,13 +52,16 @@ func (r *record) run(ctx context.Context, args []string) error {
 	if err != nil {
 		return err
 	}
-	recorder, err := proxy.Record(options)
+	mode := proxy.RecordMode
+	if r.paused {
+		mode = proxy.PauseMode
+	}
+	recorder, err := proxy.Start(mode, proxy.ReplayOptions{Options: options.Options}, &options)
 	if err != nil {
 		return err
 	}
-	outcomes := []proxy.Outcome{proxy.Recorded, proxy.Filtered, proxy.Failed, proxy.Unkept}
-	err = r.serving.run(ctx, recorder, "Recording to "+collection, func() string { return "● Recording: " + r.tally.describe("capture", outcomes...) })
-	r.summarize(collection, r.tally.describe("capture", append(outcomes, proxy.Skipped, proxy.BrowserTraffic)...))
+	err = r.serving.run(ctx, recorder, collection)
+	r.summarize(collection, r.tally.describe("capture", proxy.Recorded, proxy.Filtered, proxy.Failed, proxy.Unkept, proxy.Skipped, proxy.BrowserTraffic))
 	return err
 }
 

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -46,6 +47,8 @@ recorded. With a URL it also opens a browser that is set up to use it.`,
 	r.addFlags(command)
 	command.Flags().BoolVar(&r.patch, "patch", false, "record from the web what the collection lacks")
 	r.addWebFlags(command)
+	r.addSecretFlags(command)
+	command.Flags().BoolVar(&r.public, "public", false, "with --auth, let anyone read and replay, and guard only changes")
 	return command
 }
 
@@ -53,9 +56,6 @@ func (r *replay) run(ctx context.Context, args []string) (err error) {
 	collection := args[0]
 	options := proxy.ReplayOptions{NativeClient: r.nativeClient}
 	if options.At, err = optionalDate(r.at); err != nil {
-		return err
-	}
-	if err := r.needsPatch(r.patch); err != nil {
 		return err
 	}
 	var typed [][]string
@@ -73,7 +73,9 @@ func (r *replay) run(ctx context.Context, args []string) (err error) {
 		err := readCollection(r.terminal, collection, r.terminal.warn, func(c *warcstore.Collection) error {
 			page, err := findVisit(c, collection, r.visit)
 			if err == nil {
-				options.Visit, r.urls = page.Visit, []string{page.URL}
+				if options.Visit, r.urls = page.Visit, []string{page.URL}; page.Visit.IsZero() {
+					options.At = page.Time
+				}
 			}
 			return err
 		})
@@ -89,11 +91,8 @@ func (r *replay) run(ctx context.Context, args []string) (err error) {
 		url, _, _ := explainFirst(ctx, replayer.Collection(), options.At, urls, func(*http.Request) {})
 		r.urls = append(r.urls, url)
 	}
-	counts := func() string {
-		return r.tally.describe("exact answer", proxy.Exact, proxy.Inexact, proxy.Missed, proxy.Filtered, proxy.Recorded, proxy.Failed)
-	}
-	err = r.serving.run(ctx, replayer, "Replaying "+collection, func() string { return "▶ Replaying: " + counts() })
-	r.terminal.say("\nReplayed %s.", counts())
+	err = r.serving.run(ctx, replayer, collection)
+	r.terminal.say("\nReplayed %s.", r.tally.describeReplay())
 	if r.tally.countOf(proxy.Missed) > 0 {
 		r.terminal.say("To see why a request missed, run:\n  reprise explain %s URL", shellWord(collection))
 	}
@@ -108,24 +107,26 @@ func (r *replay) run(ctx context.Context, args []string) (err error) {
 	return nil
 }
 
+// start gives the proxy a way to the web, for the console to switch to, only where that is safe.
 func (r *replay) start(options proxy.ReplayOptions, named []string) (*proxy.Proxy, error) {
-	if !r.patch {
+	if err := cmp.Or(checkChangeable(options.Collection), options.CheckExposure()); err != nil && r.patch {
+		return nil, err
+	} else if err != nil {
 		return proxy.Replay(options)
 	}
-	if err := checkPatchable(options.Collection); err != nil {
+	web, err := r.recordOptions(r.terminal, options.Options, named)
+	if options.KeepSecrets = r.keepSecrets; err != nil {
 		return nil, err
+	} else if r.patch {
+		return proxy.Start(proxy.PatchMode, options, &web)
 	}
-	recording, err := r.recordOptions(r.terminal, options.Options, named)
-	if err != nil {
-		return nil, err
-	}
-	return proxy.Patch(options, recording)
+	return proxy.Start(proxy.ReplayMode, options, &web)
 }
 
 // findVisit returns the first GET of a visit, given by the end of its ID.
 func findVisit(collection *warcstore.Collection, path, id string) (*warcstore.Capture, error) {
 	for page := range collection.Pages() {
-		if page.Visit.IsNamed(id) && page.Method == http.MethodGet {
+		if (page.Visit.IsNamed(id) || strings.EqualFold(page.ShortPageID(), id) || page.PageID() == id) && page.Method == http.MethodGet {
 			return page.Capture, nil
 		}
 	}

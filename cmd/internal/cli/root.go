@@ -70,8 +70,8 @@ answers from those files and gives each page the same values again.`,
 	}
 	root.SetVersionTemplate("reprise {{.Version}}\n")
 	cobra.EnableCommandSorting = false
-	root.AddCommand(demoCommand(t), recordCommand(t), replayCommand(t), crawlCommand(t), verifyCommand(t), diffCommand(t), assessCommand(t),
-		lsCommand(t), explainCommand(t), checkCommand(t),
+	root.AddCommand(demoCommand(t), recordCommand(t), replayCommand(t), openCommand(t), crawlCommand(t), verifyCommand(t), diffCommand(t), assessCommand(t),
+		lsCommand(t), searchCommand(t), explainCommand(t), checkCommand(t), rmCommand(t), withholdCommand(t),
 		importCommand(t), exportCommand(t), caCommand(t))
 	return root
 }

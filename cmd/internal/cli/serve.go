@@ -5,11 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"os"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/reprise-archive/reprise/cmd/internal/browser"
+	"github.com/reprise-archive/reprise/cmd/internal/console"
 	"github.com/reprise-archive/reprise/proxy"
 	"github.com/reprise-archive/reprise/proxy/ca"
 	"github.com/spf13/cobra"
@@ -19,10 +22,16 @@ import (
 type serving struct {
 	terminal *terminal
 	tally    tally
+	console  *console.Console
+	windows  windows
+	// proxy is set before the console is served.
+	proxy  *proxy.Proxy
+	names  []string
+	public bool
 
-	listen, auth, browserName, fetchLogPath string
-	open, headless, asJSON, askNames        bool
-	fetchLog                                *fetchLog
+	listen, auth, fetchLogPath string
+	open, asJSON, askNames     bool
+	fetchLog                   *fetchLog
 	// urls are the pages to open.
 	urls []string
 }
@@ -31,9 +40,10 @@ func (s *serving) addFlags(command *cobra.Command) {
 	flags := command.Flags()
 	flags.StringVar(&s.listen, "listen", "127.0.0.1:8080", "listen on `ADDRESS`; port 0 takes a free one")
 	flags.BoolVar(&s.open, "open", false, "open a browser even without a URL")
-	flags.StringVar(&s.browserName, "browser", "", "open `NAME`: "+strings.Join(browser.Names(), ", ")+", a program's path, or none")
-	flags.BoolVar(&s.headless, "headless", false, "open the browser without a window")
+	flags.StringVar(&s.windows.name, "browser", "", "open `NAME`: "+strings.Join(browser.Names(), ", ")+", a program's path, or none")
+	flags.BoolVar(&s.windows.headless, "headless", false, "open the browser without a window")
 	flags.StringVar(&s.auth, "auth", "", "require `USER:PASSWORD` of clients; @FILE reads it from a file (default $REPRISE_AUTH)")
+	flags.StringSliceVar(&s.names, "public-name", nil, "also serve the console under the host `NAME`")
 	flags.BoolVar(&s.askNames, "ask-names", false, "ask each client for a proxy user name, to tell parallel browsers apart")
 	flags.StringVar(&s.fetchLogPath, "fetch-log", "", "write every request to `FILE`, as JSON Lines, for reprise diff")
 	flags.BoolVar(&s.asJSON, "json", false, "print the proxy's address and the CA's path as JSON")
@@ -56,19 +66,44 @@ func (s *serving) options(collection string) (proxy.Options, error) {
 	if err != nil {
 		return proxy.Options{}, err
 	}
-	if s.browserName != "" && s.browserName != "none" {
-		if _, err := browser.Find(s.browserName); err != nil {
+	if s.windows.name != "" && s.windows.name != "none" {
+		if _, err := browser.Find(s.windows.name); err != nil {
 			return proxy.Options{}, err
 		}
 	}
+	if s.public && auth == "" {
+		return proxy.Options{}, usageProblem(errors.New("--public has no effect without --auth"), "")
+	}
+	s.console = s.newConsole(collection)
 	authority, err := loadAuthority()
 	if err == nil && s.fetchLogPath != "" {
 		s.fetchLog, err = createFetchLog(s.fetchLogPath)
 	}
 	return proxy.Options{
-		Collection: collection, Listen: listen, Auth: auth, AskNames: s.askNames, Authority: authority,
+		Collection: collection, Listen: listen, Auth: auth, Public: s.public, Names: s.hostNames(), AskNames: s.askNames, Authority: authority,
 		OnFetch: s.onFetch, OnProblem: s.terminal.warn, OnIndexing: s.terminal.progress("Indexing"),
 	}, err
+}
+
+// hostNames adds the machine's own name, which no page can give to another address.
+func (s *serving) hostNames() []string {
+	own, _ := os.Hostname()
+	return append(s.names, own)
+}
+
+func (s *serving) newConsole(collection string) *console.Console {
+	path, _ := filepath.Abs(collection) // else its name is left empty
+	options := console.Options{Name: filepath.Base(path), Version: version(), OnProblem: s.terminal.warn}
+	if s.windows.name != "none" {
+		options.Browser = s.windows.name
+	}
+	if s.windows.name != "none" && browser.HasDisplay() {
+		options.OpenBrowser = func(url string, reader proxy.PortOptions) error {
+			_, err := s.windows.open(context.Background(), s.proxy, []string{url}, reader)
+			return err
+		}
+	}
+	return console.New(options)
 }
 
 func loadAuthority() (*ca.Authority, error) {
@@ -85,6 +120,7 @@ func loadAuthority() (*ca.Authority, error) {
 }
 
 func (s *serving) onFetch(fetch proxy.Fetch) {
+	s.console.OnFetch(fetch)
 	if s.tally.add(fetch); s.fetchLog != nil {
 		s.fetchLog.Add(fetch)
 	}
@@ -101,15 +137,18 @@ func (s *serving) onFetch(fetch proxy.Fetch) {
 }
 
 // run keeps the proxy up until a signal comes or its browser is closed, and then stops it.
-func (s *serving) run(ctx context.Context, p *proxy.Proxy, title string, status func() string) error {
+func (s *serving) run(ctx context.Context, p *proxy.Proxy, collection string) error {
 	t := s.terminal
+	s.proxy = p
+	s.console.Attach(p)
 	letHeapGrow(servingGrowth)
 	if s.asJSON {
-		if err := t.printJSON(map[string]string{"address": p.Addr().String(), "proxy": p.URL().String(), "ca": p.Authority().Path}); err != nil {
+		if err := t.printJSON(map[string]string{"address": p.Addr().String(), "proxy": p.URL().String(), "ca": p.Authority().Path, "console": consoleURL(p)}); err != nil {
 			return errors.Join(err, p.Close())
 		}
 	}
-	t.say("%s on %s.", title, p.URL().Host)
+	title := map[proxy.Mode]string{proxy.RecordMode: "Recording to", proxy.PauseMode: "Paused before recording to", proxy.PatchMode: "Patching", proxy.ReplayMode: "Replaying"}
+	t.say("%s %s on %s. The console is at %s", title[p.Mode()], collection, p.URL().Host, consoleURL(p))
 	opened, began := s.openBrowser(ctx, p), time.Now()
 	var exited <-chan struct{}
 	if opened != nil {
@@ -123,7 +162,7 @@ func (s *serving) run(ctx context.Context, p *proxy.Proxy, title string, status 
 	for stopping := false; !stopping; {
 		select {
 		case <-redraw.C:
-			t.setStatus(status())
+			t.setStatus(s.tally.describeMode(p.Mode()))
 		case <-ctx.Done():
 			stopping = true
 		case <-exited:
@@ -140,29 +179,21 @@ func (s *serving) run(ctx context.Context, p *proxy.Proxy, title string, status 
 	}
 	t.setStatus("Stopping…")
 	defer t.setStatus("")
-	if opened != nil {
-		if err := opened.Close(); err != nil {
-			t.warn(err)
-		}
+	if err := s.windows.close(); err != nil {
+		t.warn(err)
 	}
+	s.console.Stop()
 	p.Stop()
-	return errors.Join(s.fetchLog.close(p.Collection()), p.Close())
+	return errors.Join(s.console.Close(), s.fetchLog.close(p.Collection()), p.Close())
 }
 
 // openBrowser returns nil if none is wanted or none starts. The proxy is of use either way.
 func (s *serving) openBrowser(ctx context.Context, p *proxy.Proxy) *browser.Browser {
-	if s.browserName == "none" || len(s.urls) == 0 && !s.open {
+	if s.windows.name == "none" || len(s.urls) == 0 && !s.open {
 		return nil
 	}
-	program, err := browser.Find(s.browserName)
-	if err == nil && !s.headless && !browser.HasDisplay() {
-		err = failed(errors.New("there is no display to open a browser on"), "add --headless to load the page without a window")
-	}
-	var opened *browser.Browser
-	if err == nil {
-		s.terminal.say("Opening %s on a throwaway profile.", program.Name)
-		opened, err = program.Launch(ctx, browser.Options{Proxy: p.URL(), Authority: p.Authority(), URLs: s.urls, Headless: s.headless})
-	}
+	s.terminal.say("Opening a browser on a throwaway profile.")
+	opened, err := s.windows.open(ctx, p, s.urls, proxy.PortOptions{})
 	if err != nil && ctx.Err() == nil {
 		s.terminal.warn(err)
 	}

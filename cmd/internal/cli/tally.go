@@ -90,6 +90,24 @@ func (t *tally) describe(first string, outcomes ...proxy.Outcome) string {
 	return strings.Join(parts, ", ")
 }
 
+func (t *tally) describeReplay() string {
+	return t.describe("exact answer", proxy.Exact, proxy.Inexact, proxy.Missed, proxy.Filtered, proxy.Recorded, proxy.Failed)
+}
+
+// describeMode is a status line.
+func (t *tally) describeMode(mode proxy.Mode) string {
+	switch mode {
+	case proxy.RecordMode:
+		return "● Recording: " + t.describe("capture", proxy.Recorded, proxy.Filtered, proxy.Failed, proxy.Unkept)
+	case proxy.PauseMode:
+		return "‖ Paused: nothing is kept"
+	case proxy.PatchMode:
+		return "◐ Patching: " + t.describeReplay()
+	default:
+		return "▶ Replaying: " + t.describeReplay()
+	}
+}
+
 // listSites may be called once the proxy has stopped.
 func (t *tally) listSites() (kept, loggedIn string) {
 	all := slices.Sorted(maps.Keys(t.sites))

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net/http"
@@ -59,6 +60,18 @@ func parsePeriod(text string) (start, end time.Time, _ error) {
 		"write the year first, as in 2027, 2027-01-02, 20270102150405 or 2027-01-02T15:04:05Z")
 }
 
+// parseDates returns the bounds that --from and --to give. until is not included, and either may be zero.
+func parseDates(fromText, toText string) (from, until time.Time, _ error) {
+	var fromErr, toErr error
+	if fromText != "" {
+		from, _, fromErr = parsePeriod(fromText)
+	}
+	if toText != "" {
+		_, until, toErr = parsePeriod(toText)
+	}
+	return from, until, cmp.Or(fromErr, toErr)
+}
+
 // optionalDate returns the zero time for "".
 func optionalDate(text string) (time.Time, error) {
 	if text == "" {
@@ -87,11 +100,11 @@ func parsePatterns(flag string, texts []string) (rewrite.Patterns, error) {
 func parseHosts(texts []string) ([]string, error) {
 	var hosts []string
 	for _, text := range texts {
-		urls, err := rewrite.TypedURLs(strings.TrimLeft(strings.TrimSpace(text), "*."))
+		host, err := rewrite.TypedHost(text)
 		if err != nil {
-			return nil, usageProblem(fmt.Errorf("%q is not a host name", text), "write it as example.com")
+			return nil, usageProblem(err, "write it as example.com")
 		}
-		hosts = append(hosts, rewrite.SplitURL(urls[0]).Host())
+		hosts = append(hosts, host)
 	}
 	return hosts, nil
 }

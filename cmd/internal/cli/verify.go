@@ -11,8 +11,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/reprise-archive/reprise/cmd/internal/browser"
@@ -124,7 +122,7 @@ func (v *verifying) chosenPages(collection *warcstore.Collection) (pages []store
 		})
 	}
 	for page := range stored.Pages(collection, nil) {
-		if len(v.urls)+len(v.visits) == 0 || isNamed(page.Capture) || isNamed(page.Opening) || slices.ContainsFunc(v.visits, page.Visit.IsNamed) {
+		if len(v.urls)+len(v.visits) == 0 || isNamed(page.Capture) || isNamed(page.Opening) || slices.ContainsFunc(v.visits, page.Visit.IsNamed) || slices.Contains(v.visits, page.ShortPageID()) {
 			pages = append(pages, page)
 		}
 	}
@@ -136,21 +134,23 @@ func (v *verifying) run(ctx context.Context, args []string) (err error) {
 	if err := v.readFlags(args[1:]); err != nil {
 		return err
 	}
-	if err := checkPatchable(collection); v.patch && err != nil {
+	if err := checkChangeable(collection); v.patch && err != nil {
 		return err
 	}
 	options := proxy.ReplayOptions{Options: proxy.Options{Collection: collection, OnProblem: t.warn, OnIndexing: t.progress("Indexing")}}
-	patching, err := v.recordOptions(t, options.Options, v.urls)
-	if err != nil {
-		return err
+	var web *proxy.RecordOptions
+	if v.patch {
+		web = new(proxy.RecordOptions)
+		if *web, err = v.recordOptions(t, options.Options, v.urls); err != nil {
+			return err
+		}
 	}
-	replayer, err := proxy.Replay(options)
+	replayer, err := proxy.Start(proxy.ReplayMode, options, web)
 	if err != nil {
 		return collectionProblem(err, collection)
 	}
-	defer replayer.Close()
+	defer func() { err = cmp.Or(replayer.Close(), err) }()
 	letHeapGrow(servingGrowth)
-	options.Authority = replayer.Authority() // the browsers trust only this one
 	pages := v.chosenPages(replayer.Collection())
 	if len(pages) == 0 {
 		return failed(errors.New("there is no such page to verify"), "to list the pages, run: reprise ls "+shellWord(collection))
@@ -170,9 +170,7 @@ func (v *verifying) run(ctx context.Context, args []string) (err error) {
 	}
 	t.say("Verifying %s.", count(len(pages), "page"))
 	report := verify.Report{Collection: filepath.Base(collection), Version: version(), Time: time.Now()}
-	if report.Results, err = v.pass(ctx, "Verifying", replayer, jobs); err == nil && v.patch {
-		report.Patched, err = v.patchShort(ctx, replayer, options, patching, jobs, report.Results)
-	}
+	report.Results, report.Patched, err = v.verify(ctx, replayer, jobs)
 	if ctx.Err() != nil {
 		return failed(errors.New("the verification was stopped"), "")
 	} else if err != nil {
@@ -182,68 +180,31 @@ func (v *verifying) run(ctx context.Context, args []string) (err error) {
 	return v.report(report, collection)
 }
 
-func (v *verifying) pass(ctx context.Context, work string, through *proxy.Proxy, jobs []verify.Job) ([]verify.Result, error) {
-	t, due := v.terminal, time.Now().Add(10*time.Second)
+// verify returns how many captures it patched in, too.
+func (v *verifying) verify(ctx context.Context, through *proxy.Proxy, jobs []verify.Job) ([]verify.Result, int, error) {
+	t, work, due := v.terminal, "Verifying", time.Now().Add(10*time.Second)
 	defer t.setStatus("")
 	v.options.OnResult = func(done, total int, _ verify.Result) {
-		bar := progressBar(work, done, total) + " and screens"
+		bar := progressBar(work, done, total, "replay")
 		if t.setStatus(bar); !t.live && time.Now().After(due) {
 			due = time.Now().Add(10 * time.Second)
 			t.say("%s", bar)
 		}
 	}
-	return verify.Run(ctx, through, jobs, v.options)
-}
-
-// patchShort loads the pages that lack something through a patching proxy, and then
-// replaces their results with those of a new replay. It returns how many captures it added.
-func (v *verifying) patchShort(
-	ctx context.Context, replayer *proxy.Proxy, replay proxy.ReplayOptions, record proxy.RecordOptions, jobs []verify.Job, results []verify.Result,
-) (int, error) {
-	var again []verify.Job
-	var places []int
-	for i, result := range results {
-		if result.IsPatchable() {
-			again, places = append(again, jobs[i]), append(places, i)
+	results, err := verify.Run(ctx, through, jobs, v.options)
+	var patching verify.Patching
+	if work = "Patching"; err == nil && v.patch {
+		patching, err = verify.Patch(ctx, through, jobs, results, v.options)
+		for _, fetch := range patching.Failures {
+			t.say("cannot patch %s: %s", fetch.URL, fetch.Detail)
 		}
-	}
-	if len(again) == 0 {
-		return 0, nil
-	}
-	var added atomic.Int32
-	var reported sync.Map
-	replay.OnFetch = func(fetch proxy.Fetch) {
-		if fetch.Outcome != proxy.Recorded && fetch.Outcome != proxy.Failed {
-			return
-		} else if _, isRepeat := reported.LoadOrStore(fetch.URL, true); isRepeat {
-			return
-		} else if fetch.Outcome == proxy.Recorded {
-			added.Add(1)
-		} else {
-			v.terminal.say("cannot patch %s: %s", fetch.URL, fetch.Detail)
+		if slices.ContainsFunc(patching.Failures, func(fetch proxy.Fetch) bool { return fetch.Status == http.StatusForbidden }) {
+			t.say("hint: to patch from a private address, add --allow-private")
 		}
-		if fetch.Status == http.StatusForbidden && fetch.Outcome == proxy.Failed {
-			if _, isRepeat := reported.LoadOrStore(fetch.Status, true); !isRepeat {
-				v.terminal.say("hint: to patch from a private address, add --allow-private")
-			}
-		}
+		t.say("Patched in %s.", count(patching.Added, "capture"))
 	}
-	patcher, err := proxy.Patch(replay, record)
-	if err != nil {
-		return 0, err
+	if err == nil && !through.Collection().IsFile() {
+		_ = verify.Remember(through.Collection(), jobs, results) // only the console would miss them
 	}
-	_, err = v.pass(ctx, "Patching", patcher, again)
-	patcher.AwaitBackground(ctx)
-	if err = cmp.Or(err, patcher.Close(), replayer.Collection().Refresh()); err != nil {
-		return 0, err
-	}
-	v.terminal.say("Patched in %s.", count(int(added.Load()), "capture"))
-	for i, job := range again {
-		again[i].Page, _ = stored.PageOf(replayer.Collection(), job.Page.Page)
-	}
-	fresh, err := v.pass(ctx, "Verifying again", replayer, again)
-	for i := range fresh {
-		results[places[i]] = fresh[i]
-	}
-	return int(added.Load()), err
+	return results, patching.Added, err
 }

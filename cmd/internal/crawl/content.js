@@ -1,6 +1,5 @@
 // Reads a page for the crawler. See content in page.go.
 
-const MAX_TEXT_SIZE = 2 << 20;
 const MAX_LINKS = 50000;
 
 /**
@@ -25,7 +24,6 @@ function readContent() {
   const [navigation] = performance.getEntriesByType("navigation");
   return {
     url: (navigation?.name ?? location.href).split("#")[0],
-    text: (document.body?.innerText ?? "").slice(0, MAX_TEXT_SIZE),
     links: [...collectLinks(document, new Set())],
   };
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/reprise-archive/reprise/cmd/internal/browser"
 	"github.com/reprise-archive/reprise/proxy/match"
 	"github.com/reprise-archive/reprise/rewrite"
+	"github.com/reprise-archive/reprise/warcstore"
 )
 
 // A target is a URL that is to be crawled.
@@ -18,6 +19,8 @@ type target struct {
 	Depth int
 	// Folders are its seed's. A seed has none until it has been loaded.
 	Folders []folder
+	// From is the visit that had the link.
+	From warcstore.ID
 }
 
 // pageKey is the same for a URL before and after redaction.

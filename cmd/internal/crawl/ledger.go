@@ -40,6 +40,7 @@ type entry struct {
 	Links   []string `json:"links"`
 	// Withheld has the links that redaction changed. Only the page itself can give them again.
 	Withheld []string `json:"withheld,omitempty"`
+	visit    warcstore.ID
 }
 
 // openLedger fills a frontier with the seeds, or with what an unfinished crawl of the same plan has left.
@@ -62,7 +63,7 @@ func openLedger(recorder *proxy.Proxy, options Options, seeds []target, f *front
 	if f.done > 0 && options.OnResume != nil {
 		options.OnResume(f.done)
 	}
-	err = l.write(l.planTopic, l.mark)
+	err = l.write(l.planTopic, warcstore.ID{}, l.mark)
 	l.mark.Limit = options.Limit
 	return l, err
 }
@@ -72,7 +73,8 @@ func (l *ledger) entriesTopic() string { return "crawled " + l.mark.Crawl }
 // resume covers the pages that are done, and returns the targets that may be left, by depth.
 func (l *ledger) resume(f *frontier, targets []target) []target {
 	var entries []entry
-	for _, e := range stored.ReadJSON[entry](l.recorder.Collection(), l.entriesTopic()) {
+	for note, e := range stored.ReadJSON[entry](l.recorder.Collection().WithWithheld(), l.entriesTopic()) {
+		e.visit = note.Visit
 		entries = append(entries, e)
 	}
 	// A page whose withheld links are not all done is crawled again. Those links came after it.
@@ -86,24 +88,24 @@ func (l *ledger) resume(f *frontier, targets []target) []target {
 	}
 	for _, e := range entries {
 		for _, link := range e.Links {
-			targets = append(targets, target{link, e.Depth + 1, e.Folders})
+			targets = append(targets, target{link, e.Depth + 1, e.Folders, e.visit})
 		}
 	}
 	slices.SortStableFunc(targets, func(a, b target) int { return cmp.Compare(a.Depth, b.Depth) })
 	return targets
 }
 
-func (l *ledger) write(topic string, value any) error {
-	return stored.WriteJSON(l.recorder.Writer(), warcstore.Capture{URL: "urn:reprise:crawl", Topic: topic, Time: time.Now()}, value)
+func (l *ledger) write(topic string, visit warcstore.ID, value any) error {
+	return stored.WriteJSON(l.recorder.Writer(), warcstore.Capture{URL: "urn:reprise:crawl", Topic: topic, Time: time.Now(), Visit: visit}, value)
 }
 
 // add notes a page that has been recorded, with the links that queue says it was the first to find.
 // The two are one step, so that no later entry leaves out a link which a crash could then lose.
-func (l *ledger) add(t target, final string, queue func() []string) error {
+func (l *ledger) add(t target, seen sighting, queue func() []string) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	secrets := l.recorder.Redactor().Rule
-	e := entry{URL: secrets.URL(t.URL), Final: secrets.URL(final), Depth: t.Depth, Folders: t.Folders}
+	e := entry{URL: secrets.URL(t.URL), Final: secrets.URL(seen.URL), Depth: t.Depth, Folders: t.Folders}
 	for _, link := range queue() {
 		if kept := secrets.URL(link); kept == link {
 			e.Links = append(e.Links, link)
@@ -111,12 +113,12 @@ func (l *ledger) add(t target, final string, queue func() []string) error {
 			e.Withheld = append(e.Withheld, kept)
 		}
 	}
-	return l.write(l.entriesTopic(), e)
+	return l.write(l.entriesTopic(), seen.visit, e)
 }
 
 func (l *ledger) finish(atLimit bool) error {
 	if l.mark.Finished = true; !atLimit {
 		l.mark.Limit = 0
 	}
-	return l.write(l.planTopic, l.mark)
+	return l.write(l.planTopic, warcstore.ID{}, l.mark)
 }

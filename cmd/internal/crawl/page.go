@@ -27,13 +27,13 @@ var contentScript browser.Script
 type content struct {
 	// URL is the one that the document was loaded from.
 	URL   string
-	Text  string
 	Links []string
 }
 
 // sighting is what a tab showed for one URL.
 type sighting struct {
 	content
+	Text            string
 	view, thumbnail []byte
 	timedOut        bool
 
@@ -58,7 +58,8 @@ func look(ctx context.Context, tab *browser.Tab, url string, steps *stepList, ti
 		var now content
 		err := tab.Call(graced, contentScript, "readContent", &now)
 		if seen.Links = append(seen.Links, now.Links...); seen.URL == "" || now.URL == seen.URL {
-			seen.URL, seen.Text = now.URL, now.Text
+			text, textErr := tab.Text(graced)
+			seen.URL, seen.Text, err = now.URL, text, cmp.Or(err, textErr)
 		}
 		return err
 	}

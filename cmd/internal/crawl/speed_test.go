@@ -40,7 +40,7 @@ func BenchmarkCrawl(b *testing.B) {
 						return new(net.Dialer).DialContext(ctx, network, origin.Listener.Addr().String())
 					}
 				})
-				driver, err := program.Drive(b.Context(), browser.Options{Proxy: recorder.Proxy.URL(), Authority: recorder.Proxy.Authority()})
+				driver, err := program.Drive(b.Context(), browser.Options{Proxy: recorder.Proxy.URL(), Trust: recorder.Proxy.Trust()})
 				if err != nil {
 					b.Fatal(err)
 				}

@@ -114,6 +114,7 @@ func (w *worker) crawl(ctx context.Context, t target) (Page, error) {
 			if err := w.openTab(ctx); err != nil {
 				return page, err
 			}
+			w.port.ComeFrom(t.From)
 			seen, trouble = w.see(ctx, t.URL)
 		}
 		if trouble == nil || isRefusal(trouble) || attempt == 2 && !errors.Is(trouble, browser.ErrGone) {
@@ -160,7 +161,7 @@ func (w *worker) keep(t target, seen sighting) error {
 			links = append(links, link)
 		}
 	}
-	return w.ledger.add(t, seen.URL, func() []string {
-		return slices.DeleteFunc(links, func(link string) bool { return !w.frontier.add(target{link, t.Depth + 1, t.Folders}) })
+	return w.ledger.add(t, seen, func() []string {
+		return slices.DeleteFunc(links, func(link string) bool { return !w.frontier.add(target{link, t.Depth + 1, t.Folders, seen.visit}) })
 	})
 }

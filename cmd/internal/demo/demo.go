@@ -118,7 +118,7 @@ func (d Demo) visit(ctx context.Context, through *proxy.Proxy, log *fetchLog, do
 	if d.Browser == nil {
 		return fetchFiles(ctx, through.Client())
 	}
-	b, err := d.Browser.Launch(ctx, browser.Options{Proxy: through.URL(), Authority: through.Authority(), URLs: []string{SiteURL}, Headless: true})
+	b, err := d.Browser.Launch(ctx, browser.Options{Proxy: through.URL(), Trust: through.Trust(), URLs: []string{SiteURL}, Headless: true})
 	if err != nil {
 		return err
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/reprise-archive/reprise/cmd/internal/browser"
 	"github.com/reprise-archive/reprise/inject"
+	"github.com/reprise-archive/reprise/proxy"
 	"github.com/reprise-archive/reprise/proxy/fetchset"
 )
 
@@ -141,6 +142,10 @@ func (t *trial) forgetNextPage(requests, incidents int) {
 	}
 	if len(navigations) > 0 && navigations[len(navigations)-1].Method != http.MethodGet {
 		return
+	}
+	// The curator may have paused before it, or removed it since.
+	if len(navigations) == 1 && navigations[0].Outcome == proxy.Missed {
+		t.result.Interaction.LeadsOutside, navigations[0].Outcome = navigations[0].URL, proxy.Unkept
 	}
 	own := slices.DeleteFunc(slices.Clone(later), func(r fetchset.Request) bool { return r.Visit != t.requests[0].Visit })
 	t.requests, t.incidents, t.isOver = slices.Concat(t.requests[:requests], own, navigations), t.incidents[:incidents], true

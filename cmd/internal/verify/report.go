@@ -135,7 +135,7 @@ func (r Report) WriteHTML(w io.Writer) error {
 		"number":   func(n int) string { return humanize.Comma(int64(n)) },
 		"date":     func(t time.Time) string { return t.UTC().Format("2 January 2006, 15:04 UTC") },
 		"clipped":  clipped,
-		"capital":  capital,
+		"capital":  Capital,
 		"pictures": func(r Result) pictures { return r.pictures },
 		"jpeg": func(data []byte) template.URL {
 			return template.URL("data:image/jpeg;base64," + base64.StdEncoding.EncodeToString(data))
@@ -166,7 +166,7 @@ func (r Report) WriteHTML(w io.Writer) error {
 }
 
 // Device names the browser and screen.
-func (r Result) Device() string { return capital(r.Browser) + " " + string(r.Screen) }
+func (r Result) Device() string { return Capital(r.Browser) + " " + string(r.Screen) }
 
 // Cells returns the four measures as a table shows them, with a dash for one that does not apply.
 func (r Result) Cells() (cells struct{ Complete, Visual, Damage, Steps string }) {
@@ -183,7 +183,8 @@ func (r Result) Cells() (cells struct{ Complete, Visual, Damage, Steps string })
 	return cells
 }
 
-func capital(text string) string {
+// Capital returns a text with its first letter in upper case.
+func Capital(text string) string {
 	first, size := utf8.DecodeRuneInString(text)
 	if size == 0 {
 		return ""

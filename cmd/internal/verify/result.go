@@ -75,9 +75,11 @@ type Interaction struct {
 	Worked int `json:"worked"`
 	Failed int `json:"failed"`
 	// Untried counts the steps from the first text that was typed and not recorded.
-	Untried       int           `json:"untried"`
-	FailedFetches int           `json:"failedFetches"`
-	Steps         []StepOutcome `json:"steps,omitempty"`
+	Untried       int `json:"untried"`
+	FailedFetches int `json:"failedFetches"`
+	// LeadsOutside is a page that the last step leads to, and that the collection does not have.
+	LeadsOutside string        `json:"leadsOutside,omitempty"`
+	Steps        []StepOutcome `json:"steps,omitempty"`
 }
 
 // StepOutcome is one step that was tried.
@@ -155,6 +157,9 @@ func (r Result) Remarks() (remarks []string) {
 	}
 	if r.Visual != nil && r.Visual.Excuse != "" && r.Visual.Match < DefaultMinVisual {
 		remarks = append(remarks, "its looks are not judged, as "+r.Visual.Excuse)
+	}
+	if url := r.Interaction.LeadsOutside; url != "" {
+		remarks = append(remarks, "its last step leads out of the collection, to "+url)
 	}
 	if r.Interaction.Untried > 0 {
 		remarks = append(remarks, "some steps were not tried, as they follow text that was not recorded, or the page had gone")

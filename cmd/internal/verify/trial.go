@@ -60,6 +60,9 @@ func newTrial(through *proxy.Proxy, job Job, options Options) *trial {
 }
 
 func (t *trial) noteFetch(fetch proxy.Fetch) {
+	if t.onPatch != nil {
+		t.onPatch(fetch)
+	}
 	request := fetchset.RequestOf(fetch)
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -110,7 +113,10 @@ func (t *trial) run(ctx context.Context) (trouble, err error) {
 	if t.Screen == Desktop && !t.Driver.Program.IsFirefox() {
 		t.reference = referenceOf(t.collection, t.Page)
 	}
-	options := proxy.PortOptions{Visit: t.Page.Visit, At: t.Page.Time, OnlyGET: true, OnFetch: t.noteFetch, OnIncident: t.noteIncident}
+	options := proxy.PortOptions{Mode: proxy.ReplayMode, Visit: t.Page.Visit, At: t.Page.Time, OnlyGET: true, OnFetch: t.noteFetch, OnIncident: t.noteIncident}
+	if t.onPatch != nil {
+		options.Mode = proxy.PatchMode
+	}
 	if t.port, err = t.through.OpenPort(options); err != nil {
 		return nil, err
 	}
@@ -122,7 +128,7 @@ func (t *trial) run(ctx context.Context) (trouble, err error) {
 	defer t.tab.Close()
 	trouble = t.replay(ctx, isOther)
 	t.judgeCompleteness() // before the tab's closing makes requests of its own
-	if t.through.Writer() != nil {
+	if t.onPatch != nil {
 		_ = t.within(ctx, t.tab.FlushJournal) // a frame that was patched in has one
 	}
 	return trouble, nil
@@ -166,6 +172,9 @@ func (t *trial) replay(ctx context.Context, isOtherScreen bool) error {
 		if err := t.within(ctx, t.measureLayout); err != nil {
 			return err
 		}
+	}
+	if t.onPatch != nil {
+		return nil
 	}
 	return p.perform(ctx, steps[staying:])
 }

@@ -48,13 +48,15 @@ type Options struct {
 	Pictures bool
 	// OnResult, if set, hears of each result as it comes, one at a time.
 	OnResult func(done, total int, result Result)
+
+	// onPatch, if set, has holes fetched, and hears of each request.
+	onPatch func(proxy.Fetch)
 }
 
 // maxPictured bounds the memory of a large collection's report. Pages that fall short have their own share.
 const maxPictured = 500
 
-// Run does the jobs through a replaying proxy, or through a patching one to fill their holes.
-// The results are in the order of the jobs.
+// Run does the jobs in replay, whatever the proxy's own mode. The results are in the order of the jobs.
 func Run(ctx context.Context, through *proxy.Proxy, jobs []Job, options Options) ([]Result, error) {
 	results := make([]Result, len(jobs))
 	workers, ctx := errgroup.WithContext(ctx)

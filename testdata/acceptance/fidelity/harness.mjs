@@ -18,7 +18,12 @@ const site = {
   routes: { "/main.css": kit.send("text/css", "p { background: url(/img/back) }"), "/main.js": kit.js("") },
 };
 const origin = await kit.startOrigin(dir, [site]);
-const example = [`${import.meta.dirname}/playwright.mjs`, `${dir}/archive`, `https://${kit.hostOf(site)}/`, "/usr/bin/chromium"];
+const example = [
+  `${import.meta.dirname}/playwright.mjs`,
+  `${dir}/archive`,
+  `https://${kit.hostOf(site)}/`,
+  "/usr/bin/chromium",
+];
 const env = { ...process.env, SSL_CERT_FILE: origin.ca, REPRISE_HOME: `${dir}/home` };
 const { stdout } = await promisify(execFile)("node", example, { env });
 assert.match(stdout, /in 8 fetch sets: no differences/);
