@@ -142,7 +142,7 @@ func TestPrivateAddressesNeedPermission(t *testing.T) {
 	}, func(o *proxy.RecordOptions) { o.Origins.Dial = nil })
 	g.record(func(c client) {
 		c.expect(g.plain.URL+"/", "/")
-		same(t, "the proxy itself", c.ask(c.proxy.URL().String()+"/ca.pem").status, http.StatusLoopDetected)
+		same(t, "the proxy itself", c.ask(strings.Replace(c.proxy.URL().String()+"/ca.pem", "http:", "https:", 1)).status, http.StatusLoopDetected)
 	}, func(o *proxy.RecordOptions) { o.Origins.Dial, o.Origins.AllowPrivate = nil, true })
 }
 

@@ -13,6 +13,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"runtime"
 	"strconv"
 	"strings"
@@ -102,6 +103,7 @@ func needSignals(t *testing.T) {
 //	halt               interrupts it; its log becomes stderr
 //	get URL [BODY]     asks through it; the status and body become stdout
 //	visit URL          likewise, as a browser's navigation
+//	first-id           sets $ID from the JSON on stdout
 //	tear COLLECTION    cuts the end off its first WARC
 func TestScripts(t *testing.T) {
 	needSignals(t)
@@ -149,6 +151,9 @@ func TestScripts(t *testing.T) {
 					ts.Fatalf("it ended with: %v", err)
 				}
 				_, _ = io.WriteString(ts.Stderr(), (*running(ts)).log.String())
+			},
+			"first-id": func(ts *testscript.TestScript, _ bool, _ []string) {
+				ts.Setenv("ID", regexp.MustCompile(`"id":"([^"]+)"`).FindStringSubmatch(ts.ReadFile("stdout"))[1])
 			},
 			"get":   ask(nil),
 			"visit": ask(http.Header{"Accept": {"text/html"}, "Cookie": {"session=CANARY-1234"}}),

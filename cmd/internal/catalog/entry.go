@@ -6,6 +6,7 @@ import (
 	"net/url"
 	"path"
 	"regexp"
+	"strconv"
 	"strings"
 
 	"github.com/blevesearch/bleve/v2/analysis"
@@ -23,6 +24,8 @@ const (
 	wordsField = "words"
 	// titleField has the title's terms again, and the annotations', so that they count for more.
 	titleField = "title"
+	// pairsField has a short hash of each two terms in a row. It narrows a phrase to few pages, whose texts then decide.
+	pairsField = "pairs"
 	// tagField has exact values behind a prefix: the kind, each domain, each label, the fold key and the page before.
 	tagField   = "tag"
 	dateField  = "date"
@@ -99,6 +102,18 @@ func wordsOf(texts ...string) (list tokenList) {
 		}
 	}
 	return list
+}
+
+// pairsOf returns the distinct hashes of the neighbours in a list of terms.
+func pairsOf(words []string) (pairs []string) {
+	const buckets = 1 << 16
+	seen := map[uint64]bool{}
+	for i := 1; i < len(words); i++ {
+		if hash := (xxhash.Sum64String(words[i-1])*31 ^ xxhash.Sum64String(words[i])) % buckets; !seen[hash] {
+			seen[hash], pairs = true, append(pairs, strconv.FormatUint(hash, 36))
+		}
+	}
+	return pairs
 }
 
 // TitleOf returns a page's title, or a file's name.
@@ -179,11 +194,15 @@ func (c *Catalog) entryOf(capture *warcstore.Capture, kind Kind, isPage bool) *d
 	title, text := TitleOf(c.everything, capture), strings.TrimSpace(text+"\n"+remarks)
 
 	const exact = index.IndexField | index.SkipFreqNorm
-	var order tokenList
+	var order, pairs tokenList
+	for _, pair := range pairsOf(queryTerms(title + "\n" + text)) {
+		pairs.add(pair)
+	}
 	order.add(capture.Position()[:16])
 	return document.NewDocument(fold + capture.Position()).
 		AddField(document.NewTextFieldCustom(wordsField, nil, nil, index.IndexField, wordsOf(title, address, text))).
 		AddField(document.NewTextFieldCustom(titleField, nil, nil, index.IndexField, wordsOf(title, remarks))).
+		AddField(document.NewTextFieldCustom(pairsField, nil, nil, exact, pairs)).
 		AddField(document.NewTextFieldCustom(tagField, nil, nil, exact, tags)).
 		AddField(document.NewTextFieldCustom(orderField, nil, nil, exact|index.DocValues, order)).
 		AddField(document.NewTextFieldWithIndexingOptions(textField, nil, []byte(text), index.StoreField)).

@@ -76,6 +76,11 @@ func (q Query) compile(words, without []string) query.Query {
 			narrowing = append(narrowing, termQuery(tagField, tag(name, value)))
 		}
 	}
+	for _, phrase := range q.phrases() {
+		for _, pair := range pairsOf(phrase) {
+			narrowing = append(narrowing, termQuery(pairsField, pair))
+		}
+	}
 	if q.Label != "" {
 		narrowing = append(narrowing, termQuery(tagField, labelTag(q.Label)))
 	}
@@ -112,12 +117,13 @@ func (q Query) phrases() (phrases [][]string) {
 
 // Search returns the best matches first, or without words the newest. more says that further ones may follow.
 func (c *Catalog) Search(ctx context.Context, q Query) (hits []Hit, more bool, err error) {
-	words := slices.Compact(slices.Sorted(slices.Values(queryTerms(q.Words))))
+	words := queryTerms(q.Words)
 	if len(words) > maxTerms {
 		return nil, false, ErrTooManyWords
 	} else if len(words) == 0 && strings.TrimSpace(q.Words) != "" {
 		return nil, false, nil
 	}
+	words = slices.Compact(slices.Sorted(slices.Values(words)))
 	c.mu.RLock()
 	defer c.mu.RUnlock()
 	wanted, phrases := min(q.Skip+q.Limit, MaxResults)+1, q.phrases()

@@ -22,8 +22,8 @@ type Span struct {
 // snippet returns the stretch of a text that has most of the terms, or else its start.
 func snippet(text string, wanted []string) (spans []Span) {
 	var matches []term
-	for t := range terms(text[:min(len(text), len(wanted)*len(text))], false) {
-		if len(matches) > 0 && t.start > matches[0].start+snippetReach || len(matches) == 200 {
+	for t := range terms(text, false) {
+		if len(wanted) == 0 || len(matches) > 0 && t.start > matches[0].start+snippetReach || len(matches) == 200 {
 			break
 		} else if slices.Contains(wanted, t.text) {
 			matches = append(matches, t)

@@ -40,7 +40,12 @@ const site = {
     "/dawn.svg": picture("#f3b88a"),
     "/boats.svg": (req, res) => (hasPhoto ? picture("#9fd0ee")(req, res) : req.socket.destroy()),
     "/analytics.js": kit.js(""),
-    "/login": kit.html(article("Log in", "<form method=post action=/enter><input name=password type=password><button>Go</button></form>")),
+    "/login": kit.html(
+      article(
+        "Log in",
+        "<form method=post action=/enter><input name=password type=password><button>Go</button></form>",
+      ),
+    ),
     "/enter": (req, res) => res.writeHead(303, { location: "/", "set-cookie": `session=${PASSWORD}; HttpOnly` }).end(),
     "/": forMembers(
       "The ferry returns",
@@ -48,8 +53,14 @@ const site = {
         `<img src=/dawn.svg alt=""><p>After a winter in dry dock, the island ferry sails again on ${["Monday", "Friday"][edition]}. ` +
         "<p>The harbour master expects a busy season.<p id=luck></p><script>luck.append('Ticket ' + Math.random().toFixed(6))</script>",
     ),
-    "/tides": forMembers("Tides and boats", () => "<img src=/boats.svg alt=''><p>Spring tides reach the café steps. 潮の満ち引き。"),
-    "/diary": forMembers("A private diary &lt;script&gt;alert(1)&lt;/script&gt;", () => "<p>MISTAKE: nobody was meant to keep this."),
+    "/tides": forMembers(
+      "Tides and boats",
+      () => "<img src=/boats.svg alt=''><p>Spring tides reach the café steps. 潮の満ち引き。",
+    ),
+    "/diary": forMembers(
+      "A private diary &lt;script&gt;alert(1)&lt;/script&gt;",
+      () => "<p>MISTAKE: nobody was meant to keep this.",
+    ),
   },
 };
 const origin = await kit.startOrigin(dir, [site]);
@@ -61,7 +72,9 @@ const stored = () =>
     .readdirSync(`${dir}/archive`, { recursive: true, withFileTypes: true })
     .filter((entry) => entry.isFile())
     .map((entry) => [entry.name, attempt(() => fs.readFileSync(path.join(entry.parentPath, entry.name))) ?? ""])
-    .map(([name, data]) => (name.endsWith(".gz") ? zlib.gunzipSync(data) : data).toString("latin1").replaceAll("\0", ""))
+    .map(([name, data]) =>
+      (name.endsWith(".gz") ? zlib.gunzipSync(data) : data).toString("latin1").replaceAll("\0", ""),
+    )
     .join();
 
 function attempt(work) {
@@ -82,14 +95,21 @@ await runProxy(`${RECORD} --paused`, dir, origin, async (port) => {
   await desk.setViewport({ width: 1280, height: 800 });
 
   const text = (page = desk) => page.evaluate(() => document.body.innerText);
-  const until = (wanted) => desk.waitForFunction((wanted) => document.body.innerText.includes(wanted), { timeout: 60000, polling: 200 }, wanted);
+  const until = (wanted) =>
+    desk.waitForFunction(
+      (wanted) => document.body.innerText.includes(wanted),
+      { timeout: 60000, polling: 200 },
+      wanted,
+    );
   const go = async (page, url) => (await page.bringToFront(), page.goto(url));
   /** Reaches a control with the Tab key alone. */
   const focus = async (name) => {
     await desk.bringToFront();
     for (let presses = 0; presses < 200; presses++) {
       await desk.keyboard.press("Tab");
-      const label = await desk.evaluate(() => (document.activeElement.labels?.[0] ?? document.activeElement).textContent.trim());
+      const label = await desk.evaluate(() =>
+        (document.activeElement.labels?.[0] ?? document.activeElement).textContent.trim(),
+      );
       if (label === name) return;
     }
     assert.fail(`the keyboard does not reach "${name}" in:\n${await text()}`);
@@ -121,14 +141,27 @@ await runProxy(`${RECORD} --paused`, dir, origin, async (port) => {
         const { violations } = await desk.evaluate("axe.run()");
         const found = violations.map(({ id, nodes }) => `${id}: ${nodes[0].html} ${nodes[0].failureSummary}`);
         assert.deepEqual(found, [], `${name}, ${width} wide, ${value}`);
-        assert.ok(await desk.evaluate(() => document.documentElement.scrollWidth <= innerWidth), `${name} is too wide for ${width}`);
-        if (screenshots) await desk.screenshot({ path: `${screenshots}/${name}-${width}-${value}.png`, fullPage: true });
+        assert.ok(
+          await desk.evaluate(() => document.documentElement.scrollWidth <= innerWidth),
+          `${name} is too wide for ${width}`,
+        );
+        if (screenshots)
+          await desk.screenshot({ path: `${screenshots}/${name}-${width}-${value}.png`, fullPage: true });
       }
     }
     screens++;
   };
 
-  for (const screen of ["", "pages", "pages?q=ferry", "graph", "manage", "setup", "timeline?url=example.com", "nowhere"]) {
+  for (const screen of [
+    "",
+    "pages",
+    "pages?q=ferry",
+    "graph",
+    "manage",
+    "setup",
+    "timeline?url=example.com",
+    "nowhere",
+  ]) {
     await go(desk, CONSOLE + screen);
     await look(`empty-${screen.replace(/\W.*=/, "-") || "now"}`);
   }
@@ -156,7 +189,10 @@ await runProxy(`${RECORD} --paused`, dir, origin, async (port) => {
 
   // Label, annotate and search.
   await press("Pages");
-  await desk.waitForFunction(() => [...document.querySelectorAll(".thumbnail")].every((image) => image.naturalWidth > 100), { timeout: 60000 });
+  await desk.waitForFunction(
+    () => [...document.querySelectorAll(".thumbnail")].every((image) => image.naturalWidth > 100),
+    { timeout: 60000 },
+  );
   await press("Tides and boats");
   const tides = desk.url();
   await submit("Label", "Sea & shore");
@@ -199,8 +235,16 @@ await runProxy(`${RECORD} --paused`, dir, origin, async (port) => {
   await sleep(1200);
   if (screenshots) await replayed.screenshot({ path: `${screenshots}/annotated.png` });
   const client = await replayed.createCDPSession();
-  assert.match(JSON.stringify(await client.send("DOM.getDocument", { depth: -1, pierce: true })), /Flooded in the great storm/);
-  assert.doesNotMatch(await replayed.evaluate(() => document.documentElement.getHTML({ serializableShadowRoots: true }) + document.body.innerText), /Flooded|Replay/);
+  assert.match(
+    JSON.stringify(await client.send("DOM.getDocument", { depth: -1, pierce: true })),
+    /Flooded in the great storm/,
+  );
+  assert.doesNotMatch(
+    await replayed.evaluate(
+      () => document.documentElement.getHTML({ serializableShadowRoots: true }) + document.body.innerText,
+    ),
+    /Flooded|Replay/,
+  );
   assert.deepEqual(origin.hits, []);
 
   // Find the hole, and patch it.
@@ -238,22 +282,30 @@ await runProxy(`${RECORD} --paused`, dir, origin, async (port) => {
   };
   const warc = await download("warc.gz");
   assert.doesNotMatch(zlib.gunzipSync(fs.readFileSync(warc)).toString(), /Spring tides|great storm/);
-  await desk.evaluate((bytes) => {
-    const dataTransfer = new DataTransfer();
-    dataTransfer.items.add(new File([new Uint8Array(bytes)], "dropped.warc.gz"));
-    dataTransfer.items.add(new File(["no archive"], "notes.txt"));
-    document.dispatchEvent(new DragEvent("drop", { dataTransfer }));
-  }, [...fs.readFileSync(warc)]);
+  await desk.evaluate(
+    (bytes) => {
+      const dataTransfer = new DataTransfer();
+      dataTransfer.items.add(new File([new Uint8Array(bytes)], "dropped.warc.gz"));
+      dataTransfer.items.add(new File(["no archive"], "notes.txt"));
+      document.dispatchEvent(new DragEvent("drop", { dataTransfer }));
+    },
+    [...fs.readFileSync(warc)],
+  );
   await until("dropped.warc.gz: Imported");
   await look("manage");
   await press("Lift");
   const wacz = await download("wacz");
-  assert.match(execFileSync("reprise", ["search", wacz, "storm", "--label", "sea & shore"], { encoding: "utf8" }), /Tides and boats/);
+  assert.match(
+    execFileSync("reprise", ["search", wacz, "storm", "--label", "sea & shore"], { encoding: "utf8" }),
+    /Tides and boats/,
+  );
   await browser.close();
 });
 assert.doesNotMatch(stored() + fs.readFileSync(`${dir}/proxy.log`), /CANARY/);
 execFileSync("reprise", ["check", `${dir}/archive`]);
-execFileSync("reprise", ["verify", `${dir}/archive`, "--screen", "desktop"], { stdio: ["ignore", "inherit", "inherit"] });
+execFileSync("reprise", ["verify", `${dir}/archive`, "--screen", "desktop"], {
+  stdio: ["ignore", "inherit", "inherit"],
+});
 fs.rmSync(dir, { recursive: true });
 console.log(`console: a curator's day passes, with ${screens} screens`);
 process.exit(0);
