@@ -85,7 +85,7 @@ func (p *Proxy) answerBadge(q *request) (*answer, error) {
 	v := q.reader.visitLabelled(of.visitLabel())
 	p.onScreen.Store(v)
 	var comments []inject.Comment
-	text, generation := shown, uint64(0)
+	var generation uint64
 	for deadline := time.Now().Add(badgePatience); ; {
 		var state badgeState
 		v.changeBadge(func(b *badgeState) { state, b.mustReload = *b, false })
@@ -94,7 +94,7 @@ func (p *Proxy) answerBadge(q *request) (*answer, error) {
 			generation, comments = latest, commentsOn(p.collection, state.page)
 		}
 		data, err := json.Marshal(state.show(now.mode, now.recorder != nil && v.recorder.Load() == now.recorder, comments))
-		if text = string(data); err != nil || inject.BadgeVersion(text) != shown || time.Now().After(deadline) || q.era.life.Err() != nil || !sleep(q.Context(), badgeInterval) {
+		if text := string(data); err != nil || inject.BadgeVersion(text) != shown || time.Now().After(deadline) || q.era.life.Err() != nil || !sleep(q.Context(), badgeInterval) {
 			a := textAnswer(http.StatusOK, "text/plain; charset=utf-8", inject.BadgeVersion(text)+" "+text)
 			a.header.Set("Cache-Control", "no-store")
 			return a, err

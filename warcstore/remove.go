@@ -88,11 +88,12 @@ func (r *removal) survey(ctx context.Context) error {
 				return
 			}
 			_, err = c.eachCapture(ctx, s, 0, func(capture *Capture) error {
-				if !test(capture) {
+				switch {
+				case !test(capture):
 					return nil
-				} else if s.growing {
+				case s.growing:
 					return ErrInUse
-				} else if c.files.isConverted(name) {
+				case c.files.isConverted(name):
 					return fmt.Errorf("%s is read where it lies, and is never changed; move it out of the folder and import it", name)
 				}
 				files[name] = true

@@ -121,14 +121,14 @@ func (c *Collection) hides(capture *Capture) bool { return !c.showsWithheld && c
 
 // hidesFromExport also hides the withholdings themselves, and the notes about a page that is withheld.
 func (c *Collection) hidesFromExport(capture *Capture) bool {
-	if c.showsWithheld || capture.Topic != withholdingTopic && len(c.Withholdings()) == 0 {
+	switch {
+	case c.showsWithheld || capture.Topic != withholdingTopic && len(c.Withholdings()) == 0:
 		return false
-	} else if capture.Topic == withholdingTopic || c.hides(capture) {
+	case capture.Topic == withholdingTopic || c.hides(capture):
 		return true
-	} else if capture.Kind != Note {
+	case capture.Kind != Note:
 		return false
-	}
-	if capture.Visit.IsZero() {
+	case capture.Visit.IsZero():
 		// Another tool's screenshot or metadata names its page only by URL.
 		url := subjectURL(capture.URL)
 		found := c.WithWithheld().LookupSorted(cdx.SURT(url), capture.Time, 4)

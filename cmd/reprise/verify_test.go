@@ -76,9 +76,9 @@ func TestEachMeasureCatchesItsFault(t *testing.T) {
 
 	for _, screen := range []verify.Screen{verify.Desktop, verify.Phone} {
 		on := verification{Results: slices.DeleteFunc(slices.Clone(v.Results), func(r verify.Result) bool { return r.Screen != screen })}
-		hero, icon, style, print := on.of("/hero"), on.of("/icon"), on.of("/style"), on.of("/print")
-		if hero.Damage < 0.1 || icon.Damage > 0.005 || style.Damage < 0.5 || print.Damage > 0.005 {
-			t.Errorf("%s damage: hero %.4f, icon %.4f, style %.4f, print %.4f", screen, hero.Damage, icon.Damage, style.Damage, print.Damage)
+		hero, icon, style, paper := on.of("/hero"), on.of("/icon"), on.of("/style"), on.of("/print")
+		if hero.Damage < 0.1 || icon.Damage > 0.005 || style.Damage < 0.5 || paper.Damage > 0.005 {
+			t.Errorf("%s damage: hero %.4f, icon %.4f, style %.4f, print %.4f", screen, hero.Damage, icon.Damage, style.Damage, paper.Damage)
 		}
 		if place := func(r verify.Result) int {
 			return slices.IndexFunc(on.Results, func(other verify.Result) bool { return other.URL == r.URL })

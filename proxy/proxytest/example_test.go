@@ -25,7 +25,7 @@ func get(client *http.Client, url string) string {
 
 // recordWeather returns a collection, and the address of the service in it, which has stopped.
 func recordWeather() (collection, service string) {
-	live := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { _, _ = io.WriteString(w, "rain") }))
+	live := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "rain") }))
 	defer live.Close()
 	collection, _ = os.MkdirTemp("", "")
 

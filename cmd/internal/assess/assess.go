@@ -21,7 +21,7 @@ type Assessment struct {
 	Filtered  []Filtered  `json:"filtered"`
 }
 
-// A Facet's score is the weighted mean of its findings'.
+// A Facet has a score that is the weighted mean of its findings'.
 type Facet struct {
 	Name     string    `json:"name"`
 	Score    float64   `json:"score"`

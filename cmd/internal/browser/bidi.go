@@ -18,7 +18,7 @@ func attachBiDi(ctx context.Context, b *Browser) (*connection, protocol, error) 
 	if err != nil {
 		return nil, nil, err
 	}
-	conn, err := connect(ctx, "ws://127.0.0.1:"+port[1]+"/session", func(*connection, message) {})
+	conn, err := connect(ctx, "ws://127.0.0.1:"+port[1]+"/session", func(message) {})
 	if err != nil {
 		return nil, nil, err
 	}

@@ -41,7 +41,7 @@ type connection struct {
 }
 
 // connect dials a browser's WebSocket. onEvent must not wait for a call.
-func connect(ctx context.Context, url string, onEvent func(*connection, message)) (*connection, error) {
+func connect(ctx context.Context, url string, onEvent func(message)) (*connection, error) {
 	socket, early, _, err := ws.Dial(ctx, url)
 	if err != nil {
 		return nil, err
@@ -57,7 +57,7 @@ func connect(ctx context.Context, url string, onEvent func(*connection, message)
 	return c, nil
 }
 
-func (c *connection) listen(socket io.ReadWriter, onEvent func(*connection, message)) {
+func (c *connection) listen(socket io.ReadWriter, onEvent func(message)) {
 	defer close(c.ended)
 	for {
 		var m message
@@ -71,7 +71,7 @@ func (c *connection) listen(socket io.ReadWriter, onEvent func(*connection, mess
 		if caller != nil {
 			caller <- m
 		} else if m.Method != "" {
-			onEvent(c, m)
+			onEvent(m)
 		}
 	}
 }

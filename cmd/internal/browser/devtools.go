@@ -38,7 +38,7 @@ func attachDevTools(ctx context.Context, b *Browser) (*connection, protocol, err
 	return d.conn, d, d.conn.call(ctx, "", "Target.setDiscoverTargets", object{"discover": true, "filter": []object{{"type": "page"}}}, nil)
 }
 
-func (d *devTools) onEvent(conn *connection, event message) {
+func (d *devTools) onEvent(event message) {
 	var params struct {
 		TargetID   string
 		TargetInfo struct{ TargetID, OpenerID, BrowserContextID string }

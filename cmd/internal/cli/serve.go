@@ -121,7 +121,7 @@ func loadAuthority() (*ca.Authority, error) {
 
 func (s *serving) onFetch(fetch proxy.Fetch) {
 	s.console.OnFetch(fetch)
-	if s.tally.add(fetch); s.fetchLog != nil {
+	if s.tally.add(fetch); s.fetchLog != nil && fetch.Outcome != proxy.Unkept {
 		s.fetchLog.Add(fetch)
 	}
 	switch fetch.Outcome { //nolint:exhaustive // the rest are only counted

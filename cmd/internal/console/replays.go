@@ -143,6 +143,8 @@ func (r *replays) work(ctx context.Context) {
 			var program browser.Program
 			if program, err = browser.Find(r.console.options.Browser); err == nil {
 				driver, err = program.Drive(ctx, browser.Options{Proxy: port.URL(), Trust: p.Trust()})
+			}
+			if err == nil {
 				defer driver.Close()
 			}
 		}
@@ -194,7 +196,7 @@ func (r *replays) picture(ctx context.Context, driver *browser.Driver, capture *
 		}
 	}
 	if ctx.Err() != nil {
-		return nil //nolint:nilerr // it is tried again when it is next wanted
+		return nil // it is tried again when it is next wanted
 	}
 	return shelf.Put(catalog.Thumbnail, capture, thumbnail)
 }

@@ -161,7 +161,7 @@ func (g *rig) found(query string) string {
 // everything returns all that the collection's folder holds, with the WARCs unpacked.
 func (g *rig) everything() string {
 	var all bytes.Buffer
-	check(filepath.WalkDir(g.dir, func(path string, entry fs.DirEntry, err error) error {
+	check(filepath.WalkDir(g.dir, func(path string, _ fs.DirEntry, _ error) error {
 		data, _ := os.ReadFile(path)
 		if strings.HasSuffix(path, ".gz") {
 			data = must(io.ReadAll(must(gzip.NewReader(bytes.NewReader(data)))))

@@ -91,7 +91,7 @@ func TestScope(t *testing.T) {
 		{"https://a.test/", "", "a.test", "https://b.a.test/1", "https://share.test/?u=https://a.test/"},
 	} {
 		s, _ := newScope(strings.Fields(c.include), nil)
-		for _, url := range strings.Fields(c.admitted + " " + c.refused) {
+		for url := range strings.FieldsSeq(c.admitted + " " + c.refused) {
 			if s.admits(url, foldersOfSeed(c.seed, cmp.Or(c.final, c.seed))) != slices.Contains(strings.Fields(c.admitted), url) {
 				t.Errorf("from %s with %q, the scope is wrong about %s", c.seed, c.include, url)
 			}

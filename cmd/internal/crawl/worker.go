@@ -41,7 +41,7 @@ func (c *crawler) work(ctx context.Context) (err error) {
 		}
 		page, err := w.crawl(ctx, t)
 		if ctx.Err() != nil {
-			return nil //nolint:nilerr // the page is left for the next run
+			return nil // the page is left for the next run
 		} else if err != nil {
 			return err
 		}

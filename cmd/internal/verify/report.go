@@ -107,7 +107,7 @@ func Summarize(results []Result) (s Summary) {
 		}
 		for _, r := range page {
 			for _, m := range r.Completeness.Missing {
-				missing[m.Request.String()] = true
+				missing[m.String()] = true
 			}
 		}
 	}

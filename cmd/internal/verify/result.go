@@ -121,7 +121,7 @@ func (r Result) Problems() (problems []Problem) {
 	}
 	for _, m := range r.Completeness.Missing {
 		if m.Outcome != Blocked || !r.Completeness.Uncompared {
-			problems = append(problems, Problem{string(m.Outcome), m.Request.String(), m.Detail, m.Weight})
+			problems = append(problems, Problem{string(m.Outcome), m.String(), m.Detail, m.Weight})
 		}
 	}
 	if r.Visual != nil && r.Visual.Short {
