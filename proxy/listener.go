@@ -4,8 +4,17 @@ import (
 	"context"
 	"fmt"
 	"net"
+	"net/netip"
 	"sync"
 )
+
+func listen(ctx context.Context, address string) (net.Listener, error) {
+	var config net.ListenConfig
+	if parsed, _ := netip.ParseAddrPort(address); parsed.Addr().IsLoopback() {
+		config.KeepAlive = -1 // a local client cannot vanish unnoticed, and the settings cost four system calls
+	}
+	return config.Listen(ctx, "tcp", address)
+}
 
 // limitedListener refuses connections past maxConnections at once, where a queue would look like a hang.
 type limitedListener struct {

@@ -60,7 +60,7 @@ type Port struct {
 
 // OpenPort opens a port. It closes with the proxy, if not before.
 func (p *Proxy) OpenPort(options PortOptions) (*Port, error) {
-	listener, err := new(net.ListenConfig).Listen(p.life, "tcp", "127.0.0.1:0")
+	listener, err := listen(p.life, "127.0.0.1:0")
 	if err != nil {
 		return nil, err
 	}

@@ -123,7 +123,7 @@ func Start(mode Mode, replay ReplayOptions, web *RecordOptions) (_ *Proxy, err e
 	if p.collection, err = OpenCollection(options, create); err != nil {
 		return nil, err
 	}
-	if p.listener, err = new(net.ListenConfig).Listen(p.life, "tcp", cmp.Or(options.Listen, "127.0.0.1:0")); err != nil {
+	if p.listener, err = listen(p.life, cmp.Or(options.Listen, "127.0.0.1:0")); err != nil {
 		return nil, errors.Join(err, p.collection.Close())
 	}
 	p.player, p.portText = newReplayer(p, replay), strconv.Itoa(int(p.Addr().Port()))

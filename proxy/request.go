@@ -83,7 +83,12 @@ func (p *Proxy) readRequest(r *http.Request) *request {
 	if q.era = p.eraOf(q.reader.port, q.isAuthorized); !q.reader.isProxied.Load() {
 		q.reader.isProxied.Store(true)
 	}
-	q.classify()
+	for _, name := range []string{"Proxy-Authorization", "Proxy-Authenticate", "Proxy-Connection"} {
+		delete(q.Header, name)
+	}
+	if q.classify(); q.destination != "websocket" {
+		delete(q.Header, "Connection")
+	}
 	return q
 }
 

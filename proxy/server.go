@@ -27,13 +27,12 @@ const (
 func (p *Proxy) serve() {
 	core := goproxy.NewProxyHttpServer()
 	core.Tr, core.ConnectDial = nil, nil // only a source may dial
-	core.KeepAcceptEncoding = true
+	core.KeepHeader = true               // its own way of removing them formats a log line for each request
 	core.Logger = log.New(io.Discard, "", 0)
 	core.NonproxyHandler = http.HandlerFunc(p.serveOwnAddress)
 	hijack := &goproxy.ConnectAction{Action: goproxy.ConnectHijack, Hijack: p.openTunnel}
 	core.OnRequest().HandleConnectFunc(func(host string, _ *goproxy.ProxyCtx) (*goproxy.ConnectAction, string) { return hijack, host })
 	core.OnRequest().DoFunc(func(r *http.Request, ctx *goproxy.ProxyCtx) (*http.Request, *http.Response) {
-		// goproxy is about to clear the target and the credentials that this needs.
 		ctx.RoundTripper = exchange{p, p.readRequest(r)}
 		return r, nil
 	})
@@ -72,6 +71,18 @@ func (p *Proxy) accept(listener net.Listener) {
 	}()
 }
 
+// growStack makes a new goroutine's stack large in one step, while it is almost empty. Growing it
+// by halves, deep in the pipeline, took a twelfth of the time of a replayed request.
+//
+//go:noinline
+func growStack() {
+	var room [12 << 10]byte
+	useRoom(room[:])
+}
+
+//go:noinline
+func useRoom([]byte) {}
+
 // panicLog passes on the server's reports of panics. The rest are of clients that left.
 type panicLog func(error)
 
@@ -85,6 +96,9 @@ func (report panicLog) Write(line []byte) (int, error) {
 // admit checks credentials, and gives a request in a tunnel its whole URL.
 func (p *Proxy) admit(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.ProtoMajor == 2 { // each such request has a new goroutine
+			growStack()
+		}
 		if !p.exchanges.begin() {
 			panic(http.ErrAbortHandler)
 		}
@@ -94,7 +108,9 @@ func (p *Proxy) admit(next http.Handler) http.Handler {
 			http.Error(w, "reprise: a tunnel cannot hold another", http.StatusMethodNotAllowed)
 			return
 		case t != nil:
-			r.URL.Scheme, r.URL.Host = t.scheme, t.authorityOf(r)
+			if r.URL.Scheme, r.URL.Host = t.scheme, t.authorityOf(r); r.Close {
+				t.joined.Multiplex() // the answer then goes out with the end of TLS
+			}
 		case (r.URL.IsAbs() || r.Method == http.MethodConnect) && (!p.isAuthorized(r) && !p.options.Public || p.lacksName(r)):
 			w.Header().Set("Proxy-Authenticate", `Basic realm="reprise"`)
 			wanted := "the user name and password given to --auth"

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/elazarl/goproxy"
+	"github.com/reprise-archive/reprise/proxy/coalesce"
 )
 
 // ErrUntrusted is reported, once, when a client refuses the proxy's certificate.
@@ -22,11 +23,15 @@ var ErrUntrusted = errors.New("a client does not trust reprise's certificate aut
 // tunnel is the inside of a CONNECT.
 type tunnel struct {
 	net.Conn
+	joined             coalesce.Conn // over the same connection
 	scheme, host, port string
 	user               string
 	isAuthorized       bool
 	peeked             []byte
 }
+
+func (t *tunnel) Write(p []byte) (int, error) { return t.joined.Write(p) }
+func (t *tunnel) Close() error                { return t.joined.Close() }
 
 func (t *tunnel) Read(p []byte) (int, error) {
 	if len(t.peeked) == 0 {
@@ -70,11 +75,13 @@ const tunnelOpened = "HTTP/1.1 200 OK\r\n\r\n"
 // openTunnel takes a CONNECT. It dials nothing, unless the host is one to ignore.
 func (p *Proxy) openTunnel(r *http.Request, client net.Conn, _ *goproxy.ProxyCtx) {
 	t := &tunnel{Conn: client, host: strings.ToLower(r.URL.Hostname()), port: cmp.Or(r.URL.Port(), "443")}
+	t.joined.Conn = client
 	t.user, _ = proxyCredentials(r)
 	t.isAuthorized = p.isAuthorized(r)
 	now := p.eraOf(portOf(r.Context()), t.isAuthorized)
 	// The request is over, so that an idle tunnel does not count as an exchange.
 	go func() {
+		growStack()
 		stop := context.AfterFunc(p.life, func() { _ = client.Close() })
 		defer stop()
 		if dial := now.source.passThrough(t.host); dial != nil {
@@ -104,7 +111,9 @@ func (p *Proxy) greet(t *tunnel) (net.Conn, error) {
 	}
 	t.scheme = "https"
 	conn := tls.Server(t, p.tlsConfig)
-	err = conn.HandshakeContext(context.Background())
+	if err = conn.HandshakeContext(context.Background()); conn.ConnectionState().NegotiatedProtocol == "h2" {
+		t.joined.Multiplex()
+	}
 	// OpenSSL sends its alert unencrypted, which reads as a bad record. A browser pins its own vendor's keys.
 	if err != nil && !inAny(t.host, vendorDomains) && (strings.Contains(err.Error(), "certificate") || strings.Contains(err.Error(), "bad record MAC")) {
 		p.reportUntrusted.Do(func() { p.options.OnProblem(ErrUntrusted) })

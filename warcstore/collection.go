@@ -49,6 +49,7 @@ type store struct {
 	files        *fileSet
 	index        *index
 	onProblem    func(error)
+	recent       recentLookups
 	pageLists    pageLists
 	withholdings atomic.Pointer[[]Withholding]
 	// made lists the folders that Open created, innermost first.

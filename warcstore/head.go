@@ -45,19 +45,18 @@ func writeField(b *strings.Builder, name, value string) {
 
 // readHead reads up to and including the first blank line, or to the end.
 func readHead(r *bufio.Reader) (Head, error) {
-	var b strings.Builder
-	b.Grow(512)
-	lineStart := true
-	for b.Len() <= maxHeadSize {
+	var scratch [2 << 10]byte
+	head, lineStart := scratch[:0], true
+	for len(head) <= maxHeadSize {
 		line, err := r.ReadSlice('\n')
-		b.Write(line)
+		head = append(head, line...)
 		switch {
 		case errors.Is(err, bufio.ErrBufferFull):
 			lineStart = false
 		case err != nil:
-			return Head(b.String()), ignoreEOF(err)
-		case lineStart && b.Len() > len(line) && len(bytes.TrimLeft(line, "\r")) == 1:
-			return Head(b.String()), nil
+			return Head(head), ignoreEOF(err)
+		case lineStart && len(head) > len(line) && len(bytes.TrimLeft(line, "\r")) == 1:
+			return Head(head), nil
 		default:
 			lineStart = true
 		}
@@ -191,7 +190,7 @@ func (h Head) Get(name string) string {
 // Header returns the fields as a new map.
 func (h Head) Header() http.Header {
 	count := strings.Count(string(h), "\n")
-	header := make(http.Header, count)
+	header := make(http.Header, count+3) // replay adds a few
 	values := make([]string, 0, count)
 	for name, value := range h.Fields() {
 		name = http.CanonicalHeaderKey(name)

@@ -129,6 +129,7 @@ func (x *index) reset() error {
 		x.closeIdle()
 		_ = x.db.Close() // its files go anyway
 	}
+	x.generation.Add(1)
 	if err := os.RemoveAll(x.dir); err != nil {
 		return err
 	}

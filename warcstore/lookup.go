@@ -38,7 +38,14 @@ func appendUpTo(found []*Capture, limit int, more iter.Seq[*Capture]) []*Capture
 // are too many, it returns the n before t and the n from t on, and complete is
 // false. So its cost does not grow with their number.
 func (c *Collection) Lookup(url string, key Key, t time.Time, n int) (found []*Capture, complete bool) {
-	return c.window(c.index.keyPrefix(url, key), t, n)
+	generation := c.Generation()
+	if found, ok := c.recent.get(key, generation); ok && len(found) <= n && !c.showsWithheld {
+		return found, true
+	}
+	if found, complete = c.window(c.index.keyPrefix(url, key), t, n); complete && len(found) <= min(n, maxRecentOfKey) && !c.showsWithheld {
+		c.recent.put(key, generation, found)
+	}
+	return found, complete
 }
 
 // LookupSorted is like Lookup, for the captures that have a sort key.

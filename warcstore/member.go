@@ -23,7 +23,7 @@ const (
 	recordEnd         = "\r\n\r\n"
 
 	// Below this size, building Huffman tables costs more time than the bytes are worth.
-	minDeflateSize = 1 << 10
+	minDeflateSize = 4 << 10
 	sampleSize     = 1 << 10
 )
 

@@ -139,7 +139,7 @@ func (c *Collection) openRecord(at location) (*Content, error) {
 	}
 	content := &Content{member: io.NewSectionReader(file, at.offset, at.length), reader: memberReaders.Get().(*memberReader)}
 	content.reader.compressed.Reset(content.member)
-	content.fields, content.Size, err = content.reader.next()
+	content.fields, content.Size, err = content.reader.next(true)
 	if err == nil {
 		content.Head, err = readHTTPHead(content.fields, content.reader.block)
 		content.Size -= int64(len(content.Head))

@@ -43,7 +43,7 @@ func isCompressedWARC(source *io.SectionReader) bool {
 	reader.compressed.Reset(io.NewSectionReader(source, 0, min(source.Size(), 1<<20)))
 	err := errEmptyMember
 	for errors.Is(err, errEmptyMember) {
-		_, _, err = reader.next()
+		_, _, err = reader.next(false)
 	}
 	return err == nil && !errors.Is(reader.finish(), errSharedMember)
 }

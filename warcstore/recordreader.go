@@ -23,8 +23,8 @@ var (
 
 // fields is a WARC record's header, as it stands in the file and as parsed.
 type fields struct {
-	raw Head
-	warc.Header
+	raw    Head
+	parsed warc.Header // nil where only a few fields are wanted
 }
 
 // memberReader reads the records of gzip members, one at a time.
@@ -78,9 +78,17 @@ func readRecordHeader(r *bufio.Reader) (Head, int64, error) {
 	return header, int64(length), nil
 }
 
-// next begins the member at the reader's position. It returns the record's
-// header and length, and leaves its block in m.block.
-func (m *memberReader) next() (fields, int64, error) {
+// Get returns a field's value, or "".
+func (f fields) Get(name string) string {
+	if f.parsed == nil {
+		return f.raw.Get(name)
+	}
+	return f.parsed.Get(name)
+}
+
+// begin begins the member at the reader's position. It returns the record's header
+// and length, and leaves its block in m.block.
+func (m *memberReader) begin() (fields, int64, error) {
 	if err := m.gzip.Reset(m.compressed); err != nil {
 		return fields{}, 0, err
 	}
@@ -93,9 +101,19 @@ func (m *memberReader) next() (fields, int64, error) {
 	if err != nil {
 		return fields{}, 0, err
 	}
-	// slyrz/warc gets exactly one record, as it bounds no header, unfolds none, and reads ahead.
 	m.rest = io.LimitedReader{R: m.plain, N: length}
-	m.framed.Reset(io.MultiReader(strings.NewReader(string(header.unfolded())), &m.rest))
+	m.block.Reset(&m.rest)
+	return fields{raw: header}, length, nil
+}
+
+// next is like begin, and parses the header. One of ours that has been scanned before can be read as it stands.
+func (m *memberReader) next(wasScanned bool) (fields, int64, error) {
+	header, length, err := m.begin()
+	if err != nil || wasScanned && strings.Contains(string(header.raw), "\r\n"+fieldRecording+": ") {
+		return header, length, err
+	}
+	// slyrz/warc gets exactly one record, as it bounds no header, unfolds none, and reads ahead.
+	m.framed.Reset(io.MultiReader(strings.NewReader(string(header.raw.unfolded())), &m.rest))
 	records, err := warc.NewReaderMode(m.framed, warc.SequentialMode)
 	if err != nil {
 		return fields{}, 0, err
@@ -105,7 +123,7 @@ func (m *memberReader) next() (fields, int64, error) {
 		return fields{}, 0, unexpectedEOF(err)
 	}
 	m.block.Reset(record.Content)
-	return fields{header, record.Header}, length, nil
+	return fields{header.raw, record.Header}, length, nil
 }
 
 // finish reads to the end of the member, which checks its CRC and the record's length.

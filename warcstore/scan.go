@@ -52,7 +52,7 @@ func (s *scanner) run(offset int64) (int64, error) {
 	for s.seek(offset); offset < s.file.Size(); offset = s.position() {
 		record, err := s.read(offset)
 		if errors.Is(err, io.ErrUnexpectedEOF) && !isOwnFile(s.name) {
-			if _, _, nextErr := s.reader.next(); errors.Is(nextErr, errNotWARC) {
+			if _, _, nextErr := s.reader.next(false); errors.Is(nextErr, errNotWARC) {
 				err = errSharedMember // the record goes on in the next member
 			}
 		}
@@ -108,7 +108,7 @@ func (s *scanner) position() int64 {
 }
 
 func (s *scanner) read(offset int64) (*scanned, error) {
-	header, length, err := s.reader.next()
+	header, length, err := s.reader.next(false)
 	if err != nil {
 		return nil, unexpectedEOF(err)
 	}

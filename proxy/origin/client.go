@@ -18,6 +18,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/reprise-archive/reprise/proxy/coalesce"
 	"github.com/reprise-archive/reprise/warcstore"
 	"golang.org/x/net/http/httpproxy"
 )
@@ -121,11 +122,13 @@ func (c *Client) connectTLS(ctx context.Context, address string, protocols []str
 	if err != nil {
 		return nil, err
 	}
-	conn, err := c.handshake(ctx, raw, address, protocols)
+	joined := &coalesce.Conn{Conn: raw}
+	conn, err := c.handshake(ctx, joined, address, protocols)
 	if err != nil {
 		return nil, err
 	}
 	if conn.ConnectionState().NegotiatedProtocol == "h2" {
+		joined.Multiplex()
 		return conn, nil
 	}
 	return &tappedConn{Conn: conn}, nil
