@@ -58,7 +58,7 @@ func (p *Proxy) serve() {
 		Protocols:         new(http.Protocols),
 	}
 	p.server.Protocols.SetHTTP1(true)
-	p.server.Protocols.SetHTTP2(true)
+	p.server.Protocols.SetUnencryptedHTTP2(true)
 	p.accept(p.limited(p.listener, nil))
 	p.accept(p.tunnels)
 }
@@ -107,6 +107,9 @@ func (p *Proxy) admit(next http.Handler) http.Handler {
 		case t != nil && r.Method == http.MethodConnect:
 			http.Error(w, "reprise: a tunnel cannot hold another", http.StatusMethodNotAllowed)
 			return
+		case t == nil && r.ProtoMajor == 2:
+ http.Error(w, "reprise: speak HTTP/1.1 to the proxy itself", http.StatusHTTPVersionNotSupported)
+ return
 		case t != nil:
 			if r.URL.Scheme, r.URL.Host = t.scheme, t.authorityOf(r); r.Close {
 				t.joined.Multiplex() // the answer then goes out with the end of TLS

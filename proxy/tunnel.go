@@ -59,6 +59,9 @@ func withConn(ctx context.Context, conn net.Conn) context.Context {
 // connOf returns the connection that a request came on, beneath any TLS.
 func connOf(ctx context.Context) net.Conn {
 	conn, _ := ctx.Value(connKey{}).(net.Conn)
+	if frames, ok := conn.(*coalesce.Conn); ok {
+ conn = frames.Conn
+}
 	if secure, ok := conn.(*tls.Conn); ok {
 		return secure.NetConn()
 	}
@@ -111,8 +114,11 @@ func (p *Proxy) greet(t *tunnel) (net.Conn, error) {
 	}
 	t.scheme = "https"
 	conn := tls.Server(t, p.tlsConfig)
-	if err = conn.HandshakeContext(context.Background()); conn.ConnectionState().NegotiatedProtocol == "h2" {
-		t.joined.Multiplex()
+	if err = conn.HandshakeContext(context.Background()); err == nil && conn.ConnectionState().NegotiatedProtocol == "h2" {
+		// Joined before TLS too, frames fill its records. The server knows HTTP/2 by its preface.
+		frames := &coalesce.Conn{Conn: conn}
+		frames.Multiplex()
+		return frames, nil
 	}
 	// OpenSSL sends its alert unencrypted, which reads as a bad record. A browser pins its own vendor's keys.
 	if err != nil && !inAny(t.host, vendorDomains) && (strings.Contains(err.Error(), "certificate") || strings.Contains(err.Error(), "bad record MAC")) {
