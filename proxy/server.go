@@ -108,8 +108,8 @@ func (p *Proxy) admit(next http.Handler) http.Handler {
 			http.Error(w, "reprise: a tunnel cannot hold another", http.StatusMethodNotAllowed)
 			return
 		case t == nil && r.ProtoMajor == 2:
- http.Error(w, "reprise: speak HTTP/1.1 to the proxy itself", http.StatusHTTPVersionNotSupported)
- return
+			http.Error(w, "reprise: speak HTTP/1.1 to the proxy itself", http.StatusHTTPVersionNotSupported)
+			return
 		case t != nil:
 			if r.URL.Scheme, r.URL.Host = t.scheme, t.authorityOf(r); r.Close {
 				t.joined.Multiplex() // the answer then goes out with the end of TLS

@@ -28,10 +28,23 @@ type tunnel struct {
 	user               string
 	isAuthorized       bool
 	peeked             []byte
+	stopWatching       func() bool
 }
 
 func (t *tunnel) Write(p []byte) (int, error) { return t.joined.Write(p) }
-func (t *tunnel) Close() error                { return t.joined.Close() }
+
+func (t *tunnel) SetWriteDeadline(at time.Time) error { return t.joined.SetWriteDeadline(at) }
+
+func (t *tunnel) Close() error {
+	defer t.stopWatching()
+	return t.joined.Close()
+}
+
+// giveUp ends reading now, and writing once a client that is still there has had time for the rest.
+func (t *tunnel) giveUp() {
+	_ = t.SetReadDeadline(time.Now()) // these fail only if the connection is closed
+	_ = t.Conn.SetWriteDeadline(time.Now().Add(coalesce.CloseTimeout))
+}
 
 func (t *tunnel) Read(p []byte) (int, error) {
 	if len(t.peeked) == 0 {
@@ -60,8 +73,8 @@ func withConn(ctx context.Context, conn net.Conn) context.Context {
 func connOf(ctx context.Context) net.Conn {
 	conn, _ := ctx.Value(connKey{}).(net.Conn)
 	if frames, ok := conn.(*coalesce.Conn); ok {
- conn = frames.Conn
-}
+		conn = frames.Conn
+	}
 	if secure, ok := conn.(*tls.Conn); ok {
 		return secure.NetConn()
 	}
@@ -78,20 +91,19 @@ const tunnelOpened = "HTTP/1.1 200 OK\r\n\r\n"
 // openTunnel takes a CONNECT. It dials nothing, unless the host is one to ignore.
 func (p *Proxy) openTunnel(r *http.Request, client net.Conn, _ *goproxy.ProxyCtx) {
 	t := &tunnel{Conn: client, host: strings.ToLower(r.URL.Hostname()), port: cmp.Or(r.URL.Port(), "443")}
-	t.joined.Conn = client
+	t.joined.Conn, t.joined.IsPatient = client, true
+	t.stopWatching = context.AfterFunc(p.life, t.giveUp)
 	t.user, _ = proxyCredentials(r)
 	t.isAuthorized = p.isAuthorized(r)
 	now := p.eraOf(portOf(r.Context()), t.isAuthorized)
 	// The request is over, so that an idle tunnel does not count as an exchange.
 	go func() {
 		growStack()
-		stop := context.AfterFunc(p.life, func() { _ = client.Close() })
-		defer stop()
 		if dial := now.source.passThrough(t.host); dial != nil {
 			defer context.AfterFunc(now.life, func() { _ = client.Close() })()
 			p.relayTunnel(t, dial)
 		} else if conn, err := p.greet(t); err != nil || !p.tunnels.offer(conn) {
-			_ = client.Close()
+			_ = t.Close()
 		}
 	}()
 }
@@ -99,8 +111,8 @@ func (p *Proxy) openTunnel(r *http.Request, client net.Conn, _ *goproxy.ProxyCtx
 // greet returns the connection that HTTP will be spoken on. Browsers tunnel plain WebSockets too.
 func (p *Proxy) greet(t *tunnel) (net.Conn, error) {
 	const tlsHandshake = 22
-	_ = t.SetDeadline(time.Now().Add(headerTimeout))
-	defer t.SetDeadline(time.Time{}) //nolint:errcheck // a closed connection fails when it is used
+	_ = t.SetReadDeadline(time.Now().Add(headerTimeout))
+	defer t.SetReadDeadline(time.Time{}) //nolint:errcheck // a closed connection fails when it is used
 	if _, err := io.WriteString(t, tunnelOpened); err != nil {
 		return nil, err
 	}

@@ -13,8 +13,8 @@ const (
 	bufferSize = 192 << 10
 	// A write of this size is a full TLS record, so more is likely to follow.
 	fullRecord = 16 << 10
-	// closeTimeout is how long a closing connection has to take what is left.
-	closeTimeout = 2 * time.Second
+	// CloseTimeout is how long a connection that is given up has to take what is left.
+	CloseTimeout = 2 * time.Second
 )
 
 var buffers = sync.Pool{New: func() any { return new([bufferSize]byte) }}
@@ -23,6 +23,9 @@ var buffers = sync.Pool{New: func() any { return new([bufferSize]byte) }}
 // turn, and never for a time. A later Write reports the failure of one that was held.
 type Conn struct {
 	net.Conn
+	// IsPatient is for a peer that may pause while the end of an answer is held. Write deadlines
+	// are then ignored, and Close waits for the peer. A deadline on the inner Conn ends the wait.
+	IsPatient bool
 
 	mu            sync.Mutex
 	isMultiplexed bool
@@ -85,9 +88,17 @@ func (c *Conn) flush() {
 	c.buffer, c.held = nil, 0
 }
 
+// SetWriteDeadline does nothing on a patient Conn.
+func (c *Conn) SetWriteDeadline(t time.Time) error {
+	if c.IsPatient {
+		return nil
+	}
+	return c.Conn.SetWriteDeadline(t)
+}
+
 // Close sends what is held first.
 func (c *Conn) Close() error {
-	_ = c.SetWriteDeadline(time.Now().Add(closeTimeout)) // it fails only if the connection is closed
+	_ = c.SetWriteDeadline(time.Now().Add(CloseTimeout)) // it fails only if the connection is closed
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.flush()
