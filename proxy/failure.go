@@ -59,11 +59,13 @@ func failureOf(err error) *failure {
 		f.Hint = "What was recorded until now is safe. Free some space or fix the folder, and start reprise again."
 	} else if lookup, ok := errors.AsType[*net.DNSError](err); ok {
 		f.Cause = "cannot find " + lookup.Name + ": " + lookup.Err
-	} else if errors.Is(err, io.EOF) {
+	}
+	switch {
+	case errors.Is(err, io.EOF):
 		f.Cause = "the site closed the connection without an answer"
-	} else if errors.Is(err, origin.ErrSelf) {
+	case errors.Is(err, origin.ErrSelf):
 		f.status, f.Cause, f.Hint = http.StatusLoopDetected, origin.ErrSelf.Error(), "Ask for it without the proxy."
-	} else if errors.Is(err, context.Canceled) {
+	case errors.Is(err, context.Canceled):
 		f.outcome = "" // the client left
 	}
 	return f

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"net/http"
 	"slices"
+	"time"
 
 	"github.com/reprise-archive/reprise/warcstore"
 )
@@ -78,11 +79,8 @@ func (s *search) lastChain(from played) []*warcstore.Capture {
 		}
 		group = inRecording(found, c.Recording)
 	}
-	for !complete { // the recording's last capture may lie beyond the window
-		newest := group[len(group)-1]
-		found, _ = s.around(newest.Time)
-		group = append(group, where(inRecording(found, newest.Recording), func(c *warcstore.Capture) bool { return c.Compare(newest) > 0 })...)
-		complete = group[len(group)-1] == newest
+	if !complete {
+		group = s.withLastOfRecording(group)
 	}
 	pages := s.fittest(preferring(preferring(group, isSuccessful), func(c *warcstore.Capture) bool { return c.Role.IsNavigation() }))
 	c := pages[len(pages)-1]
@@ -98,6 +96,32 @@ func (s *search) lastChain(from played) []*warcstore.Capture {
 		visit = earlier
 	}
 	return where(visit, func(c *warcstore.Capture) bool { return c.Role.IsNavigation() })
+}
+
+// withLastOfRecording adds to some captures of one recording the last few that it has, which may lie far
+// beyond the window. It goes there in growing strides, so that the cost hardly depends on how far.
+func (s *search) withLastOfRecording(group []*warcstore.Capture) []*warcstore.Capture {
+	known := group[len(group)-1]
+	later := func(t time.Time, than *warcstore.Capture) []*warcstore.Capture {
+		found, _ := s.around(t)
+		return where(inRecording(found, than.Recording), func(c *warcstore.Capture) bool { return c.Compare(than) > 0 })
+	}
+	newest := known
+	for stride := time.Duration(0); ; {
+		switch found := later(newest.Time.Add(stride), newest); {
+		case len(found) > 0:
+			last := found[len(found)-1]
+			newest, stride = last, 64*min(last.Time.Sub(newest.Time), 24*time.Hour)
+		case stride == 0 && newest == known:
+			return group
+		case stride == 0:
+			return append(group, later(newest.Time, known)...)
+		case stride < time.Second || len(later(newest.Time, newest)) == 0:
+			stride = 0
+		default: // it has gone past the end, and into other recordings
+			stride /= 8
+		}
+	}
 }
 
 func isSuccessful(c *warcstore.Capture) bool {

@@ -14,14 +14,22 @@ func (c *Collection) Generation() uint64 { return c.index.generation.Load() }
 func (c *Collection) captures(prefix, from []byte, towards direction) iter.Seq[*Capture] {
 	return func(yield func(*Capture) bool) {
 		for cursor, item := range c.index.items(prefix, from, towards) {
-			capture, err := cursor.captureAt(item.Key())
-			if err != nil {
-				c.onProblem(err)
-			} else if !c.hides(capture) && !yield(capture) {
+			var one [1]*Capture
+			if found := c.appendAt(one[:0], cursor, item.Key()); len(found) > 0 && !yield(found[0]) {
 				return
 			}
 		}
 	}
+}
+
+func (c *Collection) appendAt(found []*Capture, cursor *cursor, key []byte) []*Capture {
+	capture, err := cursor.captureAt(key)
+	if err != nil {
+		c.onProblem(err)
+	} else if !c.hides(capture) {
+		found = append(found, capture)
+	}
+	return found
 }
 
 func appendUpTo(found []*Capture, limit int, more iter.Seq[*Capture]) []*Capture {
@@ -72,8 +80,19 @@ func (c *Collection) Sorted(prefix string, reverse bool) iter.Seq[*Capture] {
 }
 
 func (c *Collection) window(prefix []byte, t time.Time, n int) (found []*Capture, complete bool) {
-	if found = appendUpTo(nil, n+1, c.captures(prefix, prefix, forward)); len(found) <= n {
+	// Keys are cheap to count, and captures dear to load.
+	count := 0
+	for cursor, item := range c.index.items(prefix, prefix, forward) {
+		if count++; count > n {
+			break
+		} else if count == 1 {
+			found = c.appendAt(found, cursor, item.Key())
+		}
+	}
+	if count <= 1 {
 		return found, true
+	} else if count <= n {
+		return appendUpTo(found[:0], n+1, c.captures(prefix, prefix, forward)), true
 	}
 	from := appendPosition(prefix, t, 0)
 	found = appendUpTo(found[:0], n, c.captures(prefix, from[:len(prefix)+8], backward))

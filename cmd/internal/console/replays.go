@@ -148,11 +148,12 @@ func (r *replays) work(ctx context.Context) {
 				defer driver.Close()
 			}
 		}
-		if err != nil {
+		switch {
+		case err != nil:
 			r.finish(job, "", err)
-		} else if job.task == picturing {
+		case job.task == picturing:
 			r.finish(job, "", r.picture(ctx, driver, job.page))
-		} else {
+		default:
 			remark, err := r.verify(ctx, driver, job)
 			r.finish(job, remark, err)
 		}
