@@ -1,6 +1,7 @@
 package proxy_test
 
 import (
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"net/http"
@@ -8,7 +9,9 @@ import (
 	"time"
 
 	"github.com/reprise-archive/reprise/proxy"
+	"github.com/reprise-archive/reprise/proxy/export"
 	"github.com/reprise-archive/reprise/warcstore"
+	"github.com/reprise-archive/reprise/warcstore/cdx"
 )
 
 func TestBareURLOpensTheLastVisitHoweverFarItIs(t *testing.T) {
@@ -39,4 +42,41 @@ func visitTo(url string, at time.Time) warcstore.Exchange {
 		Capture:  warcstore.Capture{Method: http.MethodGet, URL: url, Time: at, Visit: warcstore.NewID(), Role: warcstore.Navigation, Type: "document"},
 		Response: warcstore.NewHead("HTTP/1.1 200 OK", nil),
 	}
+}
+
+func TestCDXSearchForOneURLAgreesWithAFullScan(t *testing.T) {
+	g, random, at := newRig(t, echo), rand.New(rand.NewPCG(8, 8)), scaleStart
+	collection := must(proxy.OpenCollection(g.options(), true))
+	writer := must(collection.NewWriter(warcstore.WriterOptions{}))
+	for i := range 150 {
+		check(writer.Append(visitTo(oneURL(i), at), fmt.Append(nil, i)))
+		at = at.Add(time.Duration(random.IntN(1500)) * time.Millisecond)
+	}
+	check(errors.Join(writer.Close(), collection.Close()))
+	g.replay(func(c client) {
+		for range 300 {
+			query := fmt.Sprint("http://", c.proxy.Addr(), "/c/cdx?url=site.test/&limit=", random.IntN(6), []string{"", "&sort=reverse"}[random.IntN(2)])
+			for _, name := range []string{"from", "to", "closest"} {
+				if random.IntN(2) == 0 {
+					query += "&" + name + "=" + cdx.Timestamp(scaleStart.Add(time.Duration(random.IntN(140)-10)*time.Second))
+				}
+			}
+			scanned := c.ask(query + "&matchType=prefix")
+			same(t, "status", scanned.status, http.StatusOK)
+			same(t, query, c.text(query), scanned.body)
+		}
+	})
+}
+
+func TestChosenPageTakesWhatOtherRecordingsHoldForIt(t *testing.T) {
+	g := newRig(t, smallSite)
+	g.record(func(c client) { c.ask("/narrow.png") })
+	g.record(func(c client) { c.ask("/unrelated") })
+	g.record(func(c client) { c.ask("/s.css") })
+	g.record(func(c client) { c.navigating().ask("/one") })
+	path, _ := g.export("a.warc.gz", export.Options{Choice: export.Choice{Pages: [][]string{{site + "/one"}}}})
+	g.importAnew(path)
+	g.replay(func(c client) {
+		c.expect("/narrow.png", logo, "/s.css", "p{background:url(/narrow.png)}", "/unrelated", miss)
+	})
 }

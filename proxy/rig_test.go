@@ -43,7 +43,7 @@ func check(err error) {
 
 // rig is a mock web, on which every host is one handler, and a collection.
 type rig struct {
-	t             *testing.T
+	t             testing.TB
 	dir           string
 	roots         *ca.Authority
 	plain, secure *httptest.Server
@@ -65,9 +65,11 @@ func echo(w http.ResponseWriter, r *http.Request) {
 // fresh never answers twice alike.
 func fresh(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "text "+rand.Text()) }
 
-func newRig(t *testing.T, handler http.HandlerFunc) *rig {
+func newRig(t testing.TB, handler http.HandlerFunc) *rig {
 	t.Helper()
-	t.Parallel()
+	if test, ok := t.(*testing.T); ok {
+		test.Parallel()
+	}
 	g := &rig{t: t, dir: filepath.Join(t.TempDir(), "collection"), roots: must(ca.New()), handler: handler}
 	serve := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		g.mu.Lock()
@@ -181,7 +183,7 @@ func (g *rig) expectStored(texts ...string) {
 }
 
 type client struct {
-	t     *testing.T
+	t     testing.TB
 	proxy *proxy.Proxy
 	*http.Client
 	headers []string
@@ -301,7 +303,7 @@ func inTurn(pages ...string) http.HandlerFunc {
 	}
 }
 
-func same[T comparable](t *testing.T, what string, got, want T) {
+func same[T comparable](t testing.TB, what string, got, want T) {
 	t.Helper()
 	if got != want {
 		t.Errorf("%s: got %.300s, want %.300s", what, fmt.Sprint(got), fmt.Sprint(want))

@@ -137,7 +137,8 @@ func (s *socketReplayer) play(ctx context.Context, conversation io.Reader) bool 
 	for m := range warcstore.Messages(conversation) {
 		offset := time.Duration(m.Seconds * float64(time.Second))
 		if m.Type == fromOrigin {
-			if !s.waitUntil(ctx, time.After(time.Until(start.Add(offset))), func() bool { return false }) || !s.write(ws.OpCode(m.Opcode), payloadOf(m)) {
+			pause := time.Until(start.Add(offset)).Truncate(time.Millisecond) // a timer would round it up
+			if !s.waitUntil(ctx, time.After(pause), func() bool { return false }) || !s.write(ws.OpCode(m.Opcode), payloadOf(m)) {
 				return false
 			}
 		} else if ws.OpCode(m.Opcode) != ws.OpClose {

@@ -9,6 +9,7 @@ import (
 	"io"
 	"slices"
 	"strconv"
+	"strings"
 	"unicode/utf8"
 )
 
@@ -25,7 +26,9 @@ type ExportOptions struct {
 	// Select, if set, chooses the captures and notes. SelectOther then chooses, by their URLs, among other records.
 	Select      func(*Capture) bool
 	SelectOther func(url string) bool
-	Editor      Editor // may be nil
+	// IsSparse says that Select chooses few, so that it pays to ask the index which files have them.
+	IsSparse bool
+	Editor   Editor // may be nil
 	// Deduplicate writes each repeated payload as a revisit.
 	Deduplicate bool
 	// OnProgress, if set, hears how many bytes of the collection have been read.
@@ -78,7 +81,11 @@ func (c *Collection) exportWARC(ctx context.Context, w io.Writer, name string, o
 	if err = cmp.Or(err, c.Refresh(), infoRecord(name, ID{}, nil).writeMember(e.out)); err != nil {
 		return e.report, err
 	}
-	names = slices.DeleteFunc(names, func(name string) bool { return !c.isIndexed(name) })
+	isNeedless := func(string) bool { return false }
+	if options.IsSparse {
+		isNeedless = c.filesWithout(options.Select)
+	}
+	names = slices.DeleteFunc(names, func(name string) bool { return !c.isIndexed(name) || isNeedless(name) })
 	var done, total int64
 	for _, name := range names {
 		if s, err := c.scannerOf(name); err == nil {
@@ -104,6 +111,21 @@ func (c *Collection) exportWARC(ctx context.Context, w io.Writer, name string, o
 		done += s.file.Size()
 	}
 	return e.report, nil
+}
+
+// filesWithout returns whether a file is known to have nothing chosen. Only a
+// recording's own files can be: in others, the index does not list every record.
+func (c *Collection) filesWithout(chosen func(*Capture) bool) func(name string) bool {
+	recordings, needed := map[fileID]ID{}, map[fileID]bool{}
+	all := []byte{entries}
+	for capture := range c.captures(all, all, forward) {
+		recordings[capture.file] = capture.Recording
+		needed[capture.file] = needed[capture.file] || chosen(capture)
+	}
+	return func(name string) bool {
+		recording := recordings[idOfFile(name)]
+		return !needed[idOfFile(name)] && !recording.IsZero() && strings.HasSuffix(name, "-"+recording.Short()+warcSuffix)
+	}
 }
 
 func (e *export) addOther(r *scanned) error {

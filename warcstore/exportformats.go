@@ -129,7 +129,7 @@ func (c *Collection) IndexLine(capture *Capture, editor Editor) cdx.Line {
 func (c *Collection) ExportCDXJ(ctx context.Context, w io.Writer, options ExportOptions) (report ExportReport, err error) {
 	lines := &cdx.Sorter{Dir: c.index.dir, Memory: sortMemory}
 	defer lines.Close()
-	for capture := range c.Sorted("", false) {
+	for capture := range c.Sorted(SortedRange{}) {
 		if options.Select != nil && !options.Select(capture) {
 			continue
 		}

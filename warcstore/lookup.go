@@ -62,17 +62,35 @@ func (c *Collection) LookupSorted(sortKey string, t time.Time, n int) []*Capture
 	return slices.DeleteFunc(found, func(capture *Capture) bool { return capture.SortKey != sortKey })
 }
 
-// Sorted yields the captures whose sort keys begin with prefix, by key and then time, or in reverse.
-// A prefix that ends in NUL is a whole key.
-func (c *Collection) Sorted(prefix string, reverse bool) iter.Seq[*Capture] {
-	table := append([]byte{bySortKey}, prefix[:min(len(prefix), maxPlaceSize)]...)
-	all := c.captures(table, table, forward)
-	if reverse {
-		all = c.captures(table, append(slices.Clone(table), 0xff), backward)
+// A SortedRange is the captures whose sort keys begin with Prefix, in a span of time.
+type SortedRange struct {
+	// Prefix is a whole key if it ends in NUL. Captures outside the span then cost nothing.
+	Prefix string
+	// From and Until may be zero. Until is not included.
+	From, Until time.Time
+	Reverse     bool
+}
+
+// Sorted yields a range's captures by key and then time, or in reverse.
+func (c *Collection) Sorted(r SortedRange) iter.Seq[*Capture] {
+	table := append([]byte{bySortKey}, r.Prefix[:min(len(r.Prefix), maxPlaceSize)]...)
+	isOneKey := table[len(table)-1] == 0
+	start, towards, edge := slices.Clone(table), forward, r.From
+	if r.Reverse {
+		towards, edge = backward, r.Until
+	}
+	if isOneKey && !edge.IsZero() {
+		start = appendPosition(start, edge, 0)
+	} else if r.Reverse {
+		start = append(start, 0xff)
 	}
 	return func(yield func(*Capture) bool) {
-		for capture := range all {
-			if strings.HasPrefix(capture.SortKey+"\x00", prefix) && !yield(capture) {
+		for capture := range c.captures(table, start, towards) {
+			isEarly, isLate := !r.From.IsZero() && capture.Time.Before(r.From), !r.Until.IsZero() && !capture.Time.Before(r.Until)
+			if isOneKey && (r.Reverse && isEarly || !r.Reverse && isLate) {
+				return
+			}
+			if !isEarly && !isLate && strings.HasPrefix(capture.SortKey+"\x00", r.Prefix) && !yield(capture) {
 				return
 			}
 		}

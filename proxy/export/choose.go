@@ -180,7 +180,7 @@ func (s *selection) followLinks() {
 // addServiceWorkers adds those of a recording that may have served a page.
 func (s *selection) addServiceWorkers(page *warcstore.Capture) {
 	s.addNearest(page.URL, page)
-	for c := range s.collection.Sorted(cdx.SURT(rewrite.SplitURL(page.URL).Origin()), false) {
+	for c := range s.collection.Sorted(warcstore.SortedRange{Prefix: cdx.SURT(rewrite.SplitURL(page.URL).Origin())}) {
 		if c.Type == "serviceworker" && c.Recording == page.Recording {
 			s.add(c)
 		}

@@ -67,7 +67,7 @@ func Write(ctx context.Context, collection *warcstore.Collection, w io.Writer, n
 		if err != nil {
 			return warcstore.ExportReport{}, err
 		}
-		holds, what.SelectOther = chosen.holds, chosen.describes
+		holds, what.SelectOther, what.IsSparse = chosen.holds, chosen.describes, options.namesPages()
 	}
 	what.Select = func(c *warcstore.Capture) bool { return holds(c) && !stored.IsRetracted(collection, c) }
 	switch extension, _ := Extension(name); extension {

@@ -146,9 +146,6 @@ func (s search) matching(collection *warcstore.Collection) iter.Seq[*warcstore.C
 		slices.Reverse(prefixes)
 	}
 	passes := func(c *warcstore.Capture) bool {
-		if !s.from.IsZero() && c.Time.Before(s.from) || !s.to.IsZero() && !c.Time.Before(s.to) {
-			return false
-		}
 		if len(s.filters) == 0 {
 			return true
 		}
@@ -157,7 +154,7 @@ func (s search) matching(collection *warcstore.Collection) iter.Seq[*warcstore.C
 	}
 	return func(yield func(*warcstore.Capture) bool) {
 		for _, prefix := range prefixes {
-			for c := range collection.Sorted(prefix, s.reverse) {
+			for c := range collection.Sorted(warcstore.SortedRange{Prefix: prefix, From: s.from, Until: s.to, Reverse: s.reverse}) {
 				if passes(c) && !yield(c) {
 					return
 				}
@@ -172,6 +169,9 @@ func (s search) results(collection *warcstore.Collection) iter.Seq[*warcstore.Ca
 	}
 	var best []*warcstore.Capture
 	limit := min(s.limit, maxClosest)
+	if strings.HasSuffix(s.prefixes[0], "\x00") && limit < maxClosest {
+		s = s.narrowed(collection)
+	}
 	trim := func() {
 		distance := func(c *warcstore.Capture) int64 {
 			return max(c.Time.Unix()-s.closest.Unix(), s.closest.Unix()-c.Time.Unix())
@@ -186,6 +186,34 @@ func (s search) results(collection *warcstore.Collection) iter.Seq[*warcstore.Ca
 	}
 	trim()
 	return slices.Values(best)
+}
+
+// narrowed draws the dates of a search for one URL in around the closest captures, to whole seconds.
+func (s search) narrowed(collection *warcstore.Collection) search {
+	farthest := func(side search) (at time.Time, isFull bool) {
+		count := 0
+		for c := range side.matching(collection) {
+			if count++; count >= s.limit {
+				return c.Time.Truncate(time.Second), true
+			}
+		}
+		return at, false
+	}
+	earlier, later := s, s
+	earlier.reverse, later.reverse = true, false
+	if s.to.IsZero() || s.closest.Before(s.to) {
+		earlier.to = s.closest
+	}
+	if s.from.IsZero() || s.closest.After(s.from) {
+		later.from = s.closest
+	}
+	if at, isFull := farthest(earlier); isFull {
+		s.from = at
+	}
+	if at, isFull := farthest(later); isFull {
+		s.to = at.Add(time.Second)
+	}
+	return s
 }
 
 func (q *request) search(query url.Values) {

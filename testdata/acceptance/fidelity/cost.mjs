@@ -7,6 +7,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { browsers } from "./browsers.mjs";
 import { html, page, send, startOrigin } from "./origin.mjs";
 import { RECORD, REPLAY, runProxy } from "./proxy.mjs";
+import { median, startTimer } from "./timing.mjs";
 
 const ROUNDS = 51;
 const ANIMATION_SECONDS = Number(process.argv[2] ?? 60);
@@ -39,30 +40,12 @@ routes["/animation"] = html(
 );
 const origin = await startOrigin(dir, [{ name: "cost", routes }]);
 
-const median = (values) => values.toSorted((a, b) => a - b)[values.length >> 1];
-
-// The page's own clock is pinned in replay, so this reads the browser's from an isolated world.
-async function loadTime(tab, address) {
-  await tab.goto(`https://cost.site.test${address}`);
-  const time = await tab
-    .mainFrame()
-    .isolatedRealm()
-    .evaluate(() => {
-      const [entry] = performance.getEntriesByType("navigation");
-      return entry.loadEventStart - entry.requestStart;
-    });
-  await sleep(120);
-  return time;
-}
-
 const measure = (mode) => async (port) => {
-  const browser = await browsers.desktop(port);
-  const tab = await browser.newPage();
-  await tab.mainFrame().client.send("Network.disable"); // reporting requests costs more than making them
+  const timer = await startTimer(port);
   for (const [i, name] of Object.keys(pages).entries()) {
     const times = { with: [], without: [] };
     for (let round = 0; round < ROUNDS; round++) {
-      for (const kind in times) times[kind].push(await loadTime(tab, `/${kind}/${i}`));
+      for (const kind in times) times[kind].push(await timer.loadTime(`https://cost.site.test/${kind}/${i}`));
     }
     const before = median(times.without);
     const after = before + median(times.with.map((time, round) => time - times.without[round]));
@@ -70,7 +53,7 @@ const measure = (mode) => async (port) => {
       `${mode}, ${name}: ${before.toFixed(1)} ms without the shim, +${(after - before).toFixed(1)} ms (${((after / before - 1) * 100).toFixed(1)}%) with it`,
     );
   }
-  await browser.close();
+  await timer.close();
 };
 await runProxy(RECORD, dir, origin, measure("record"));
 await runProxy(REPLAY, dir, origin, measure("replay"));

@@ -51,7 +51,7 @@ function common(req, res, url) {
   res.writeHead(404).end();
 }
 
-function makeCertificates(dir, hosts) {
+export function makeCertificates(dir, hosts) {
   const openssl = (line) => execFileSync("openssl", line.split(" "), { cwd: dir, stdio: "ignore" });
   const request = "req -x509 -days 2 -nodes -newkey ec -pkeyopt ec_paramgen_curve:P-256";
   openssl(`${request} -keyout ca.key -out ca.pem -subj /CN=test-ca -addext keyUsage=keyCertSign`);
