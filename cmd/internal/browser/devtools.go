@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"sync"
+	"time"
 )
 
 var devToolsArgs = []string{
@@ -157,10 +158,17 @@ func (p *devToolsPage) evaluate(ctx context.Context, expression string, apart bo
 	return text, nil
 }
 
+// screenshot asks again if it must, since Chromium may never answer when the page navigates meanwhile.
 func (p *devToolsPage) screenshot(ctx context.Context) ([]byte, error) {
-	var picture struct{ Data []byte }
-	err := p.call(ctx, "Page.captureScreenshot", object{"format": "png"}, &picture)
-	return picture.Data, err
+	for patience := 3 * time.Second; ; patience *= 2 {
+		var picture struct{ Data []byte }
+		attempt, cancel := context.WithTimeout(ctx, patience)
+		err := p.call(attempt, "Page.captureScreenshot", object{"format": "png"}, &picture)
+		isUnanswered := err != nil && attempt.Err() != nil && ctx.Err() == nil
+		if cancel(); !isUnanswered {
+			return picture.Data, err
+		}
+	}
 }
 
 func (p *devToolsPage) point(ctx context.Context, x, y float64, click bool) error {
