@@ -61,7 +61,8 @@ type site struct {
 
 func newSite(t testing.TB, texts map[string]string) *site {
 	s := &site{texts: texts, handlers: map[string]http.HandlerFunc{}}
-	s.Server = httptest.NewServer(s)
+	s.Server = httptest.NewUnstartedServer(s) // its handler reads s.URL
+	s.Start()
 	t.Cleanup(func() {
 		s.CloseClientConnections()
 		s.Close()
