@@ -1,5 +1,6 @@
 // Times pages of the Python manual in Chromium, from a local nginx over HTTP/2 and from a replay of it, by turns.
 import { spawn } from "node:child_process";
+import { once } from "node:events";
 import fs from "node:fs";
 import os from "node:os";
 import path from "node:path";
@@ -46,5 +47,7 @@ await runProxy(process.argv[2] ?? REPLAY, dir, origin, async (port) => {
   }
   for (const timer of timers) await timer.close();
 });
+nginx.kill();
+await once(nginx, "exit");
 fs.rmSync(dir, { recursive: true, force: true });
 process.exit(0);
