@@ -26,6 +26,9 @@ func BenchmarkSchemes(b *testing.B) {
 				}
 			})
 		})
+		if recorded == 0 { // -bench has left it out
+			continue
+		}
 		g.replay(func(c client) {
 			b.Run(scheme+"/replay", func(b *testing.B) {
 				for i := 0; b.Loop(); i++ {
@@ -91,7 +94,8 @@ func BenchmarkWebSocket(b *testing.B) {
 				})
 			}
 		}
-		g.record(talk("record"))
-		g.replay(talk("replay"))
+		if g.record(talk("record")); len(g.hits) > 0 { // or -bench has left it out
+			g.replay(talk("replay"))
+		}
 	}
 }
