@@ -71,8 +71,9 @@ export default function ({ page, html, js, send, nonce }) {
     },
     {
       name: "map",
+      // A resize would round the centre to a pixel, and replay does not pin the window's resize events.
       html: page(
-        `const map = L.map('m').setView([Math.random() * 60, Math.random() * 60], 6), tiles = []; let moves = 0;
+        `const map = L.map('m', { trackResize: false }).setView([Math.random() * 60, Math.random() * 60], 6), tiles = []; let moves = 0;
           L.marker(map.getCenter()).addTo(map);
           L.tileLayer('/img/{z}/{x}/{y}{r}.png', { detectRetina: true }).on('tileload', e => tiles.push(e.tile.src))
             .on('load', () => moves++ ? done(map.getCenter(), tiles.sort()) : setTimeout(() => map.setZoom(8, { animate: false }), 50)).addTo(map)`,
