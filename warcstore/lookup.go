@@ -14,22 +14,24 @@ func (c *Collection) Generation() uint64 { return c.index.generation.Load() }
 func (c *Collection) captures(prefix, from []byte, towards direction) iter.Seq[*Capture] {
 	return func(yield func(*Capture) bool) {
 		for cursor, item := range c.index.items(prefix, from, towards) {
-			var one [1]*Capture
-			if found := c.appendAt(one[:0], cursor, item.Key()); len(found) > 0 && !yield(found[0]) {
+			if capture := c.shownAt(cursor, item.Key()); capture != nil && !yield(capture) {
 				return
 			}
 		}
 	}
 }
 
-func (c *Collection) appendAt(found []*Capture, cursor *cursor, key []byte) []*Capture {
+// shownAt returns the capture that a key names, or nil if it is damaged or hidden.
+func (c *Collection) shownAt(cursor *cursor, key []byte) *Capture {
 	capture, err := cursor.captureAt(key)
 	if err != nil {
 		c.onProblem(err)
-	} else if !c.hides(capture) {
-		found = append(found, capture)
+		return nil
 	}
-	return found
+	if c.hides(capture) {
+		return nil
+	}
+	return capture
 }
 
 func appendUpTo(found []*Capture, limit int, more iter.Seq[*Capture]) []*Capture {
@@ -104,7 +106,9 @@ func (c *Collection) window(prefix []byte, t time.Time, n int) (found []*Capture
 		if count++; count > n {
 			break
 		} else if count == 1 {
-			found = c.appendAt(found, cursor, item.Key())
+			if first := c.shownAt(cursor, item.Key()); first != nil {
+				found = append(found, first)
+			}
 		}
 	}
 	if count <= 1 {
@@ -154,13 +158,8 @@ func (c *Collection) Captures() iter.Seq[*Capture] {
 	return func(yield func(*Capture) bool) {
 		table := []byte{byKey}
 		for cursor, item := range c.index.items(table, table, forward) {
-			capture, err := cursor.captureAt(item.Key())
-			if err != nil {
-				c.onProblem(err)
-				continue
-			}
 			key := item.Key()
-			if bytes.HasSuffix(key[:len(key)-positionSize], capture.Keys[0][:]) && !c.hides(capture) && !yield(capture) {
+			if capture := c.shownAt(cursor, key); capture != nil && bytes.HasSuffix(key[:len(key)-positionSize], capture.Keys[0][:]) && !yield(capture) {
 				return
 			}
 		}
