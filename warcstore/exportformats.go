@@ -17,9 +17,8 @@ import (
 
 	"github.com/klauspost/compress/gzip"
 	"github.com/reprise-archive/reprise/warcstore/cdx"
+	"github.com/reprise-archive/reprise/warcstore/internal/sorter"
 )
-
-const sortMemory = 32 << 20
 
 // ExportWARC writes one WARC, which has a gzip member for each record if compressed is set.
 func (c *Collection) ExportWARC(ctx context.Context, w io.Writer, name string, compressed bool, options ExportOptions) (report ExportReport, err error) {
@@ -56,7 +55,7 @@ type Description struct {
 // ExportWACZ writes a WACZ 1.1.1 of one WARC, its index and a page list.
 func (c *Collection) ExportWACZ(ctx context.Context, w io.Writer, about Description, options ExportOptions) (report ExportReport, err error) {
 	const name = "data.warc.gz"
-	wacz, lines := &waczWriter{zip: zip.NewWriter(w)}, &cdx.Sorter{Dir: c.index.dir, Memory: sortMemory}
+	wacz, lines := &waczWriter{zip: zip.NewWriter(w)}, &sorter.Sorter{Dir: c.index.dir, Memory: sortMemory}
 	defer lines.Close()
 	// A page is listed under its URL as it was written.
 	urls := map[Identity]string{}
@@ -65,7 +64,7 @@ func (c *Collection) ExportWACZ(ctx context.Context, w io.Writer, about Descript
 			if x.Role.IsNavigation() || x.likelyPage {
 				urls[x.Identity()] = x.URL
 			}
-			return lines.Add(x.indexLine(name, cdx.Timestamp(x.Time)+x.Time.Format(".000")[1:]).CDXJ())
+			return lines.Add([]byte(x.indexLine(name, cdx.Timestamp(x.Time)+x.Time.Format(".000")[1:]).CDXJ()), nil)
 		})
 		return err
 	})
@@ -82,7 +81,7 @@ func (c *Collection) ExportWACZ(ctx context.Context, w io.Writer, about Descript
 		}
 		return err
 	}
-	return report, cmp.Or(wacz.add("indexes/index.cdxj", zip.Deflate, lines.Drain), wacz.add("pages/pages.jsonl", zip.Deflate, listPages), wacz.close(about.Title, about.Software))
+	return report, cmp.Or(wacz.add("indexes/index.cdxj", zip.Deflate, sortedLines(lines)), wacz.add("pages/pages.jsonl", zip.Deflate, listPages), wacz.close(about.Title, about.Software))
 }
 
 // indexLine returns the exchange's line in a CDX index.
@@ -127,18 +126,18 @@ func (c *Collection) IndexLine(capture *Capture, editor Editor) cdx.Line {
 
 // ExportCDXJ writes a sorted index of the collection's own files.
 func (c *Collection) ExportCDXJ(ctx context.Context, w io.Writer, options ExportOptions) (report ExportReport, err error) {
-	lines := &cdx.Sorter{Dir: c.index.dir, Memory: sortMemory}
+	lines := &sorter.Sorter{Dir: c.index.dir, Memory: sortMemory}
 	defer lines.Close()
 	for capture := range c.Sorted(SortedRange{}) {
 		if options.Select != nil && !options.Select(capture) {
 			continue
 		}
-		if err := cmp.Or(ctx.Err(), lines.Add(c.IndexLine(capture, options.Editor).CDXJ())); err != nil {
+		if err := cmp.Or(ctx.Err(), lines.Add([]byte(c.IndexLine(capture, options.Editor).CDXJ()), nil)); err != nil {
 			return report, err
 		}
 		report.Captures++
 	}
-	return report, lines.Drain(w)
+	return report, sortedLines(lines)(w)
 }
 
 // ExportVia exports to a temporary WARC, and has use read that as a collection.
@@ -174,4 +173,14 @@ func (c *Collection) ExportVia(ctx context.Context, options ExportOptions, use f
 		_, scanErr = s.run(0)
 	})
 	return report, cmp.Or(err, scanErr)
+}
+
+// sortedLines returns what writes a sorter's keys, one to a line.
+func sortedLines(lines *sorter.Sorter) func(io.Writer) error {
+	return buffered(func(w io.Writer) error {
+		return lines.Drain(func(line, _ []byte) error {
+			_, err := fmt.Fprintf(w, "%s\n", line)
+			return err
+		})
+	})
 }

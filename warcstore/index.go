@@ -1,6 +1,7 @@
 package warcstore
 
 import (
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"iter"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/dgraph-io/badger/v4"
 	"github.com/gofrs/flock"
+	"github.com/reprise-archive/reprise/warcstore/internal/sorter"
 )
 
 // indexVersion covers the entry encoding and the tables below.
@@ -57,7 +59,9 @@ type index struct {
 	pending []*badger.Entry
 	// pendingPayloads lets a repeat be found before its original's batch is written.
 	pendingPayloads map[string]location
-	failure         error
+	// filling, if set, takes the batches in place of Badger.
+	filling *sorter.Sorter
+	failure error
 }
 
 func appendPosition(key []byte, t time.Time, id uint64) []byte {
@@ -132,6 +136,9 @@ func (x *index) cover(name string, covered coverage) {
 func (x *index) flush() error {
 	x.mu.Lock()
 	defer x.mu.Unlock()
+	if x.filling != nil {
+		x.failure = cmp.Or(x.failure, x.endFilling())
+	}
 	return x.writePending()
 }
 
@@ -148,8 +155,11 @@ func (x *index) writePending() error {
 }
 
 func (x *index) writeBatch() error {
-	if err := checkRoom(x.dir); err != nil {
+	if err := checkRoom(x.dir, 0); err != nil {
 		return err
+	}
+	if x.filling != nil {
+		return x.sortPending()
 	}
 	batch := x.db.NewWriteBatch()
 	defer batch.Cancel()
@@ -211,7 +221,7 @@ func (x *index) close() error {
 		return err
 	}
 	x.closeIdle()
-	if checkRoom(x.dir) != nil {
+	if checkRoom(x.dir, 0) != nil {
 		return nil
 	}
 	return errors.Join(x.db.Close(), x.seal())

@@ -51,7 +51,7 @@ func openIndex(collection string, isLoneFile bool, keyer Keyer) (*index, error) 
 	if err != nil {
 		return nil, fmt.Errorf("no place for an index: %w", err)
 	}
-	if !x.unseal() || x.openDB() != nil {
+	if !x.unseal() || x.openDB(x.settings()) != nil {
 		if err := x.reset(); err != nil {
 			return nil, errors.Join(err, x.lock.Close(), os.RemoveAll(x.temporary))
 		}
@@ -82,7 +82,7 @@ func (x *index) claimFolder(parent string) error {
 	if err := os.MkdirAll(parent, folderMode); err != nil {
 		return err
 	}
-	if err := checkRoom(parent); err != nil {
+	if err := checkRoom(parent, 0); err != nil {
 		return err
 	}
 	for n := 0; ; n++ {
@@ -94,14 +94,15 @@ func (x *index) claimFolder(parent string) error {
 	}
 }
 
-func checkRoom(dir string) error {
-	if free, err := freeSpace(dir); err == nil && free < indexRoom {
+// checkRoom fails unless the index can grow by more bytes.
+func checkRoom(dir string, more int64) error {
+	if free, err := freeSpace(dir); err == nil && free < uint64(indexRoom+more) {
 		return fmt.Errorf("the disk that holds %s is full", dir)
 	}
 	return nil
 }
 
-func (x *index) openDB() (err error) {
+func (x *index) settings() badger.Options {
 	settings := badger.DefaultOptions(x.dir).
 		WithLogger(nil).
 		WithMetricsEnabled(false).
@@ -116,24 +117,42 @@ func (x *index) openDB() (err error) {
 		WithBlockCacheSize(0).
 		WithChecksumVerificationMode(options.OnBlockRead)
 	settings.TableSizeMultiplier = 1 // each table that is being built is held in memory
+	return settings
+}
+
+func (x *index) openDB(settings badger.Options) (err error) {
 	if x.db, err = badger.Open(settings); err == nil {
 		x.stopReleasing = every(releaseInterval, x.releaseTables)
 	}
 	return err
 }
 
+func (x *index) closeDB() error {
+	if x.db == nil {
+		return nil
+	}
+	x.stopReleasing()
+	x.closeIdle()
+	db := x.db
+	x.db = nil
+	return db.Close()
+}
+
+func (x *index) reopen(settings badger.Options) error {
+	if err := x.closeDB(); err != nil {
+		return err
+	}
+	return x.openDB(settings)
+}
+
 // reset leaves the index open and empty.
 func (x *index) reset() error {
-	if x.db != nil {
-		x.stopReleasing()
-		x.closeIdle()
-		_ = x.db.Close() // its files go anyway
-	}
+	_ = x.closeDB() // its files go anyway
 	x.generation.Add(1)
 	if err := os.RemoveAll(x.dir); err != nil {
 		return err
 	}
-	if err := x.openDB(); err != nil {
+	if err := x.openDB(x.settings()); err != nil {
 		return fmt.Errorf("cannot create an index in %s: %w", x.dir, err)
 	}
 	return nil

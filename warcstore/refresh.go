@@ -28,6 +28,7 @@ func (c *Collection) openIndex(onProgress func(done, total int64)) (err error) {
 		err = c.index.reset()
 	}
 	if err == nil {
+		c.index.beginFilling()
 		err = c.refresh(onProgress)
 	}
 	if err != nil {
@@ -129,7 +130,10 @@ func (c *Collection) catchUpAll(onProgress func(done, total int64)) error {
 		onProgress(total, total)
 	}
 	mayHaveChanged := c.index.hasWithholding.Swap(false) || !c.isOpen
-	if errs = append(errs, c.index.flush()); mayHaveChanged {
+	if err := c.index.flush(); err != nil {
+		return errors.Join(append(errs, err)...)
+	}
+	if mayHaveChanged {
 		c.loadWithholdings()
 	}
 	return errors.Join(errs...)

@@ -1,9 +1,6 @@
 package cdx_test
 
 import (
-	"fmt"
-	"math/rand/v2"
-	"slices"
 	"strings"
 	"testing"
 
@@ -39,26 +36,6 @@ func TestBodyIsPartOfTheKey(t *testing.T) {
 		if got := cdx.Key("POST", "http://a.test/", cdx.BodyQuery("POST", c[0], []byte(c[1]))); got != want {
 			t.Errorf("%s: got %s, want %s", c[1], got, want)
 		}
-	}
-}
-
-func TestSorterSpillsAndMerges(t *testing.T) {
-	r := rand.New(rand.NewPCG(1, 1))
-	for _, count := range []int{0, 1, 7, 500} {
-		sorter := cdx.Sorter{Dir: t.TempDir(), Memory: 100}
-		var want []string
-		for range count {
-			line := fmt.Sprint(r.IntN(300))
-			want = append(want, line)
-			if err := sorter.Add(line); err != nil {
-				t.Fatal(err)
-			}
-		}
-		var got strings.Builder
-		if err := sorter.Drain(&got); err != nil || !slices.Equal(strings.Fields(got.String()), slices.Sorted(slices.Values(want))) {
-			t.Errorf("%d lines came as %q, %v", count, got.String(), err)
-		}
-		sorter.Close()
 	}
 }
 

@@ -164,7 +164,6 @@ func (c *crawling) run(ctx context.Context, args []string) error {
 	if err != nil {
 		return err
 	}
-	letHeapGrow(servingGrowth)
 	driver, err := drive(ctx, program, recorder)
 	if err != nil {
 		return errors.Join(err, recorder.Close())

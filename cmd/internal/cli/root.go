@@ -21,7 +21,7 @@ func Main() int {
 	// A second signal is left to end the process at once. The collection recovers from that.
 	context.AfterFunc(ctx, stop)
 
-	letHeapGrow(indexingGrowth)
+	paceCollector()
 	t := newTerminal(os.Stdout, os.Stderr)
 	command, err := newRoot(t).ExecuteContextC(ctx)
 	if err == nil {
@@ -37,19 +37,6 @@ func Main() int {
 	}
 	t.report(p)
 	return p.status
-}
-
-// How far, in percent, the heap may grow between collections. Indexing holds
-// large buffers that cost little to collect. Serving holds little, and allocates often.
-const (
-	indexingGrowth = 35
-	servingGrowth  = 150
-)
-
-func letHeapGrow(percent int) {
-	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(percent)
-	}
 }
 
 func newRoot(t *terminal) *cobra.Command {

@@ -102,7 +102,6 @@ func (s *search) run(ctx context.Context, args []string) error {
 			return err
 		}
 		defer found.Close()
-		letHeapGrow(servingGrowth)
 		err = found.Update(ctx, t.progress("Indexing the text"))
 		if t.setStatus(""); err != nil {
 			return err

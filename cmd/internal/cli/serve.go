@@ -141,7 +141,6 @@ func (s *serving) run(ctx context.Context, p *proxy.Proxy, collection string) er
 	t := s.terminal
 	s.proxy = p
 	s.console.Attach(p)
-	letHeapGrow(servingGrowth)
 	if s.asJSON {
 		if err := t.printJSON(map[string]string{"address": p.Addr().String(), "proxy": p.URL().String(), "ca": p.Authority().Path, "console": consoleURL(p)}); err != nil {
 			return errors.Join(err, p.Close())

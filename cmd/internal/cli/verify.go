@@ -150,7 +150,6 @@ func (v *verifying) run(ctx context.Context, args []string) (err error) {
 		return collectionProblem(err, collection)
 	}
 	defer func() { err = cmp.Or(replayer.Close(), err) }()
-	letHeapGrow(servingGrowth)
 	pages := v.chosenPages(replayer.Collection())
 	if len(pages) == 0 {
 		return failed(errors.New("there is no such page to verify"), "to list the pages, run: reprise ls "+shellWord(collection))
