@@ -43,53 +43,75 @@ func fill(dir string, captures int, urlOf func(int) string) {
 	check(collection.Close())
 }
 
-// BenchmarkScale times a start, a lookup in the index alone, and a whole request, each for a random capture.
+// BenchmarkScale times a start, a lookup in the index alone, and a whole request, each for a random
+// capture. It does so with the index that the recorder left, and with one rebuilt from the index files.
 func BenchmarkScale(b *testing.B) {
 	folder := *scaleFolder
 	if folder == "" {
 		folder = b.TempDir()
 	}
-	for _, size := range []struct {
-		name     string
-		captures int
-		urlOf    func(int) string
-	}{{"distinct", 10_000, distinctURL}, {"distinct", *manyCaptures, distinctURL}, {"one", 10_000, oneURL}, {"one", 100_000, oneURL}} {
-		name, random := fmt.Sprint(size.name, "-", size.captures), rand.New(rand.NewPCG(8, 8))
-		options := proxy.ReplayOptions{Options: proxy.Options{Collection: filepath.Join(folder, name)}, At: scaleStart}
-		fill(options.Collection, size.captures, size.urlOf)
-		b.Run(name+"/start", func(b *testing.B) {
-			for b.Loop() {
-				p := must(proxy.Replay(options))
-				b.StopTimer()
-				check(p.Close())
-				b.StartTimer()
+	for _, size := range []scale{{"distinct", 10_000, distinctURL}, {"distinct", *manyCaptures, distinctURL}, {"one", 10_000, oneURL}, {"one", 100_000, oneURL}} {
+		name := fmt.Sprint(size.name, "-", size.captures)
+		dir := filepath.Join(folder, name)
+		fill(dir, size.captures, size.urlOf)
+		b.Run(name+"/recorded", func(b *testing.B) { size.time(b, dir) })
+		b.Run(name+"/rebuilt", func(b *testing.B) {
+			links := must(os.MkdirTemp(folder, ""))
+			defer os.RemoveAll(links)
+			for _, path := range must(filepath.Glob(filepath.Join(dir, "reprise-*"))) {
+				check(os.Link(path, filepath.Join(links, filepath.Base(path))))
 			}
-		})
-		p := must(proxy.Replay(options))
-		b.Run(name+"/lookup", func(b *testing.B) {
-			index := p.Collection().WithWithheld() // which remembers no lookup
-			for b.Loop() {
-				i := random.IntN(size.captures)
-				url := size.urlOf(i)
-				if found, _ := index.Lookup(url, match.Request{Method: http.MethodGet, URL: url}.Keys().Exact, scaleStart.Add(time.Duration(i)*time.Second), 8); len(found) == 0 {
-					b.Fatal("no capture of", url)
+			b.Run("fill", func(b *testing.B) {
+				for b.Loop() {
+					check(os.RemoveAll(filepath.Join(links, ".index")))
+					check(must(proxy.OpenCollection(proxy.Options{Collection: links}, false)).Close())
 				}
-			}
+			})
+			size.time(b, links)
 		})
-		b.Run(name+"/request", func(b *testing.B) {
-			client := p.Client()
-			for b.Loop() {
-				request := must(http.NewRequestWithContext(b.Context(), http.MethodGet, size.urlOf(random.IntN(size.captures)), nil))
-				if size.name == "one" {
-					request.Header.Set("Accept", "text/html")
-				}
-				response := must(client.Do(request))
-				if _, err := io.Copy(io.Discard, response.Body); err != nil || response.StatusCode != http.StatusOK {
-					b.Fatal(response.Status, err)
-				}
-				check(response.Body.Close())
-			}
-		})
-		check(p.Close())
 	}
+}
+
+type scale struct {
+	name     string
+	captures int
+	urlOf    func(int) string
+}
+
+func (size scale) time(b *testing.B, dir string) {
+	options, random := proxy.ReplayOptions{Options: proxy.Options{Collection: dir}, At: scaleStart}, rand.New(rand.NewPCG(8, 8))
+	b.Run("start", func(b *testing.B) {
+		for b.Loop() {
+			p := must(proxy.Replay(options))
+			b.StopTimer()
+			check(p.Close())
+			b.StartTimer()
+		}
+	})
+	p := must(proxy.Replay(options))
+	defer func() { check(p.Close()) }()
+	b.Run("lookup", func(b *testing.B) {
+		index := p.Collection().WithWithheld() // which remembers no lookup
+		for b.Loop() {
+			i := random.IntN(size.captures)
+			url := size.urlOf(i)
+			if found, _ := index.Lookup(url, match.Request{Method: http.MethodGet, URL: url}.Keys().Exact, scaleStart.Add(time.Duration(i)*time.Second), 8); len(found) == 0 {
+				b.Fatal("no capture of", url)
+			}
+		}
+	})
+	b.Run("request", func(b *testing.B) {
+		client := p.Client()
+		for b.Loop() {
+			request := must(http.NewRequestWithContext(b.Context(), http.MethodGet, size.urlOf(random.IntN(size.captures)), nil))
+			if size.name == "one" {
+				request.Header.Set("Accept", "text/html")
+			}
+			response := must(client.Do(request))
+			if _, err := io.Copy(io.Discard, response.Body); err != nil || response.StatusCode != http.StatusOK {
+				b.Fatal(response.Status, err)
+			}
+			check(response.Body.Close())
+		}
+	})
 }

@@ -11,11 +11,10 @@ import (
 )
 
 // An empty index is filled by sorting its keys and writing Badger's last level at once, which
-// saves every compaction. Few, large tables with small indexes of their own keep the start short.
+// saves every compaction. Few, large tables with no Bloom filters keep the start short.
 const (
 	sortMemory      = 16 << 20
 	filledTableSize = 16 << 20
-	filledBlockSize = 8 << 10
 	fillChunkSize   = 1 << 20
 )
 
@@ -49,7 +48,7 @@ func (x *index) endFilling() error {
 	if err := cmp.Or(x.writePending(), checkRoom(x.dir, x.filling.Size())); err != nil {
 		return err
 	}
-	if err := x.reopen(x.settings().WithBaseTableSize(filledTableSize).WithBlockSize(filledBlockSize).WithBloomFalsePositive(0)); err != nil {
+	if err := x.reopen(x.settings().WithBaseTableSize(filledTableSize).WithBloomFalsePositive(0)); err != nil {
 		return err
 	}
 	return cmp.Or(x.writeSorted(), x.reopen(x.settings()))

@@ -7,7 +7,6 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/dgraph-io/badger/v4"
 	"github.com/dgraph-io/badger/v4/options"
@@ -23,8 +22,7 @@ const (
 	// matching seal the index is not trusted, and is rebuilt.
 	sealName = "SEAL"
 
-	releaseInterval = 100 * time.Millisecond
-	memTableSize    = 4 << 20
+	memTableSize = 4 << 20
 	// indexRoom is the free space that Badger needs to flush and compact. Its
 	// files are memory-mapped, so running out would kill the process.
 	indexRoom = 32 << 20
@@ -122,7 +120,7 @@ func (x *index) settings() badger.Options {
 
 func (x *index) openDB(settings badger.Options) (err error) {
 	if x.db, err = badger.Open(settings); err == nil {
-		x.stopReleasing = every(releaseInterval, x.releaseTables)
+		x.stopReleasing = x.boundResidentTables()
 	}
 	return err
 }

@@ -5,24 +5,38 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"github.com/dgraph-io/badger/v4"
 	"github.com/dgraph-io/badger/v4/table"
 	"golang.org/x/sys/unix"
 )
 
-// maxMappedSize is how much of mapped files may be resident, the program's own included.
-const maxMappedSize = 64 << 20
+// mappedRoom is how much of the tables may become resident between releases.
+const mappedRoom = 16 << 20
 
-// releaseTables keeps resident memory from growing with the index. Badger maps
-// its tables and never lets go of a page that it has touched. The pages stay in
-// the system's cache, so touching one again costs no read.
-func (x *index) releaseTables() {
+// boundResidentTables keeps resident memory from growing with the index, until it is stopped. Badger
+// maps its tables and never lets go of a page that it has touched. The pages stay in the
+// system's cache, so touching one again costs no read.
+func (x *index) boundResidentTables() (stop func()) {
+	floor := residentFileSize()
+	return every(20*time.Millisecond, func() {
+		if residentFileSize() > floor+mappedRoom {
+			x.releaseTables()
+			floor = residentFileSize()
+		}
+	})
+}
+
+// residentFileSize counts all mapped files, the program's own included.
+func residentFileSize() int {
 	var total, resident, mapped int
 	usage, _ := os.ReadFile("/proc/self/statm")
-	if _, err := fmt.Sscan(string(usage), &total, &resident, &mapped); err != nil || mapped*os.Getpagesize() < maxMappedSize {
-		return
-	}
+	_, _ = fmt.Sscan(string(usage), &total, &resident, &mapped) // else nothing is released
+	return mapped * os.Getpagesize()
+}
+
+func (x *index) releaseTables() {
 	dir, err := filepath.Abs(x.dir)
 	if err == nil {
 		dir, err = filepath.EvalSymlinks(dir)

@@ -2,5 +2,5 @@
 
 package warcstore
 
-// releaseTables leaves the pages of Badger's mapped tables to the system.
-func (*index) releaseTables() {}
+// boundResidentTables leaves the pages of Badger's mapped tables to the system.
+func (*index) boundResidentTables() (stop func()) { return func() {} }
