@@ -12,18 +12,23 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// mappedRoom is how much of the tables may become resident between releases.
-const mappedRoom = 16 << 20
+const (
+	// mappedRoom is how much of the tables may become resident between releases.
+	mappedRoom = 16 << 20
+	// restPerTable keeps the releases of a large index from taking a whole core.
+	restPerTable = 50 * time.Microsecond
+)
 
 // boundResidentTables keeps resident memory from growing with the index, until it is stopped. Badger
 // maps its tables and never lets go of a page that it has touched. The pages stay in the
 // system's cache, so touching one again costs no read.
 func (x *index) boundResidentTables() (stop func()) {
-	floor := residentFileSize()
+	floor, due := residentFileSize(), time.Time{}
 	return every(20*time.Millisecond, func() {
-		if residentFileSize() > floor+mappedRoom {
-			x.releaseTables()
-			floor = residentFileSize()
+		if time.Now().After(due) && residentFileSize() > floor+mappedRoom {
+			tables := x.db.Tables()
+			x.releaseTables(tables)
+			floor, due = residentFileSize(), time.Now().Add(time.Duration(len(tables))*restPerTable)
 		}
 	})
 }
@@ -36,7 +41,7 @@ func residentFileSize() int {
 	return mapped * os.Getpagesize()
 }
 
-func (x *index) releaseTables() {
+func (x *index) releaseTables(before []badger.TableInfo) {
 	dir, err := filepath.Abs(x.dir)
 	if err == nil {
 		dir, err = filepath.EvalSymlinks(dir)
@@ -46,7 +51,6 @@ func (x *index) releaseTables() {
 	}
 	// An address is only safe to advise on while its table cannot be unmapped.
 	// The iterator holds every table that exists both before and after it is made.
-	before := x.db.Tables()
 	txn := x.db.NewTransaction(false)
 	defer txn.Discard()
 	holder := txn.NewIterator(badger.IteratorOptions{})
