@@ -2,6 +2,7 @@ package proxy
 
 import (
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -12,6 +13,8 @@ type activity struct {
 	ending bool
 	// held, unless it is nil, is closed when work may begin again.
 	held chan struct{}
+	// endless counts those that last for as long as their clients like.
+	endless atomic.Int32
 }
 
 // begin waits while the activity is held, and reports false once it is ending. Otherwise, call done.

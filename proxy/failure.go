@@ -16,6 +16,7 @@ import (
 	"github.com/reprise-archive/reprise/proxy/origin"
 	"github.com/reprise-archive/reprise/rewrite"
 	"github.com/reprise-archive/reprise/warcstore"
+	"github.com/reprise-archive/reprise/warcstore/storage"
 )
 
 // matchHeader tells the client how a replayed request was matched.
@@ -38,6 +39,12 @@ func (f *failure) Error() string { return f.Cause }
 
 func refusal(status int, cause string) *failure {
 	return &failure{status: status, Title: http.StatusText(status), Cause: cause}
+}
+
+// outageFailure does not tell readers where the store is.
+var outageFailure = &failure{
+	status: http.StatusServiceUnavailable, outcome: Failed,
+	Title: "The archive cannot be read just now", Cause: storage.ErrUnavailable.Error(), Hint: "Try again in a moment.",
 }
 
 func failureOf(err error) *failure {
@@ -101,6 +108,9 @@ func (f *failure) answer(q *request) *answer {
 	a.header.Set("Cache-Control", "no-store")
 	if q.reader.port != nil {
 		a.header.Set(failureHeader, "true")
+	}
+	if f.status == http.StatusServiceUnavailable {
+		a.header.Set("Retry-After", retryAfter)
 	}
 	if f.outcome == Missed {
 		a.header.Set(matchHeader, string(Missed))

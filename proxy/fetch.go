@@ -34,6 +34,8 @@ const (
 // Fetch is one request of a fetch set. Its text comes from pages, with secrets redacted.
 type Fetch struct {
 	Time time.Time
+	// Client is the address and port that asked, as any balancer gave it.
+	Client string
 	// User is the reader's proxy user name, if it gave one.
 	User string
 	// Visit is zero outside any visit. In replay it names this load, and Replays the recorded one.
@@ -86,7 +88,7 @@ func (p *Proxy) report(q *request, a *answer, size int64) {
 	}
 	cookies := q.header("Cookie")
 	fetch := Fetch{
-		Time: q.began, User: q.user, Visit: q.visit.idOrNone(), Role: q.role, Method: q.Method, URL: p.secrets.URL(q.url), Type: q.destination,
+		Time: q.began, Client: q.RemoteAddr, User: q.user, Visit: q.visit.idOrNone(), Role: q.role, Method: q.Method, URL: p.secrets.URL(q.url), Type: q.destination,
 		Outcome: a.outcome, Status: a.status, Size: size, Detail: a.detail, Capture: a.capture, Nearest: a.nearest,
 		LoggedIn: q.isNavigation() && (q.header("Authorization") != "" || named.Cookies(cookies) != cookies),
 	}

@@ -5,7 +5,10 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
+	"slices"
 	"sync"
+
+	"github.com/pires/go-proxyproto"
 )
 
 func listen(ctx context.Context, address string) (net.Listener, error) {
@@ -19,13 +22,14 @@ func listen(ctx context.Context, address string) (net.Listener, error) {
 // limitedListener refuses connections past maxConnections at once, where a queue would look like a hang.
 type limitedListener struct {
 	net.Listener
-	slots chan struct{}
-	port  *Port
-	open  *sync.Map
+	slots     chan struct{}
+	port      *Port
+	open      *sync.Map
+	balancers []netip.Prefix
 }
 
 func (p *Proxy) limited(inner net.Listener, port *Port) net.Listener {
-	return &limitedListener{inner, make(chan struct{}, maxConnections), port, &p.connections}
+	return &limitedListener{inner, make(chan struct{}, maxConnections), port, &p.connections, p.options.Balancers}
 }
 
 func (l *limitedListener) Accept() (net.Conn, error) {
@@ -36,7 +40,10 @@ func (l *limitedListener) Accept() (net.Conn, error) {
 		}
 		select {
 		case l.slots <- struct{}{}:
-			counted := &countedConn{TCPConn: conn.(*net.TCPConn), port: l.port}
+			counted := &countedConn{Conn: conn, socket: conn.(*net.TCPConn), port: l.port}
+			if l.port == nil && l.isBalancer(conn) {
+				counted.Conn = proxyproto.NewConn(conn, proxyproto.WithPolicy(proxyproto.USE), proxyproto.SetReadHeaderTimeout(headerTimeout))
+			}
 			counted.release = sync.OnceFunc(func() {
 				l.open.Delete(counted)
 				<-l.slots
@@ -50,15 +57,27 @@ func (l *limitedListener) Accept() (net.Conn, error) {
 	}
 }
 
+func (l *limitedListener) isBalancer(conn net.Conn) bool {
+	return slices.ContainsFunc(l.balancers, func(balancer netip.Prefix) bool {
+		return balancer.Contains(conn.RemoteAddr().(*net.TCPAddr).AddrPort().Addr().Unmap().WithZone(""))
+	})
+}
+
+// countedConn is a client's connection. Through a balancer, its remote address is the one that the balancer gave.
 type countedConn struct {
-	*net.TCPConn
+	net.Conn
+	socket  *net.TCPConn
 	release func()
 	port    *Port
 }
 
+func (c *countedConn) LocalAddr() net.Addr { return c.socket.LocalAddr() }
+
+func (c *countedConn) CloseWrite() error { return c.socket.CloseWrite() }
+
 func (c *countedConn) Close() error {
 	c.release()
-	return c.TCPConn.Close()
+	return c.socket.Close()
 }
 
 // countedConnOf returns the client's connection beneath any tunnel, or nil.

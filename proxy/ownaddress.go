@@ -101,6 +101,10 @@ func isFromAnotherPage(r *http.Request) bool {
 // serveOwnAddress answers a client that asks the proxy itself, straight or through it.
 func (p *Proxy) serveOwnAddress(w http.ResponseWriter, r *http.Request) {
 	port, isProxied := portOf(r.Context()), r.URL.IsAbs()
+	if r.URL.Path == HealthPath && port == nil { // a balancer asks under any name, and with no credentials
+		p.serveHealth(w)
+		return
+	}
 	host := rewrite.URLParts{Authority: r.Host}.Host()
 	if _, err := netip.ParseAddr(host); err != nil && host != "localhost" && !p.isOwnName(r.Host) || port != nil && (!isProxied || !port.options.Attended) {
 		http.Error(w, "reprise: ask for this page by the proxy's IP address, or give this name to --public-name", http.StatusForbidden)
@@ -135,19 +139,21 @@ func (p *Proxy) serveOwnAddress(w http.ResponseWriter, r *http.Request) {
 	case path == "/":
 		w.Header().Set("Content-Type", "text/plain; charset=utf-8")
 		fmt.Fprintf(w, "This is reprise, a web archiving proxy.\n\nSet your browser's HTTP and HTTPS proxy to %s,\nand trust the certificate at http://%[1]s/ca.pem\n", r.Host)
-	case !p.isAuthorized(r) && (!p.options.Public || path == ConsoleFolder+"login"):
+	case !p.isAuthorized(r) && (!p.options.Public || path == ConsoleFolder+"login" || path == MetricsPath):
 		w.Header().Set("WWW-Authenticate", `Basic realm="reprise"`)
 		http.Error(w, "reprise: this needs the user name and password given to --auth", http.StatusUnauthorized)
+	case path == MetricsPath && p.options.Metrics != nil:
+		p.options.Metrics.ServeHTTP(w, r)
 	case console != nil && strings.HasPrefix(path, ConsoleFolder):
-		(*console).ServeConsole(w, r, p.clientOf(r, user, isProxied))
+		(*console).ServeConsole(p.guarded(w, r), r, p.clientOf(r, user, isProxied))
 	default:
-		memento.Handler{Collection: p.collection}.ServeHTTP(w, r)
+		memento.Handler{Collection: p.collection}.ServeHTTP(p.guarded(w, r), r)
 	}
 }
 
 func (p *Proxy) clientOf(r *http.Request, proxyUser string, isProxied bool) Client {
 	// A web server in front would make every reader look local.
-	isLocal := p.Addr().Addr().IsLoopback() && r.Header["Forwarded"] == nil && r.Header["X-Forwarded-For"] == nil
+	isLocal := p.Addr().Addr().IsLoopback() && len(p.options.Balancers) == 0 && r.Header["Forwarded"] == nil && r.Header["X-Forwarded-For"] == nil
 	c := Client{IsCurator: p.hasCredentials(r) || p.options.Auth == "" && isLocal}
 	if !isProxied && !p.options.Public {
 		proxyUser, _ = proxyCredentials(r) // the same login serves for the proxy

@@ -40,7 +40,16 @@ type exchange struct {
 
 // RoundTrip implements [goproxy.RoundTripper]. It turns every failure into a response.
 func (x exchange) RoundTrip(*http.Request, *goproxy.ProxyCtx) (*http.Response, error) {
+	watch := x.proxy.collection.Watch()
 	a, err := x.proxy.run(x.request)
+	// A record that could not be read may have changed which capture was chosen, or left a page without its journal.
+	if outage := watch.Err(); outage != nil && err == nil && (x.era.mode == ReplayMode || a.outcome == Exact || a.outcome == Inexact) {
+		a.close()
+		err = outage
+	}
+	if x.failedInOutage(err) {
+		err = outageFailure
+	}
 	if err != nil {
 		a = failureOf(err).answer(x.request)
 	}

@@ -27,7 +27,7 @@ const stopGrace = 1500 * time.Millisecond
 
 // Options are those that both modes have.
 type Options struct {
-	// Collection is the folder of WARC files. For replay it may also be one archive file.
+	// Collection is the folder of WARC files, or s3://bucket/prefix. For replay it may also be one archive file.
 	Collection string
 	// Listen is the address to listen on. The default is a free port on 127.0.0.1.
 	Listen string
@@ -41,6 +41,10 @@ type Options struct {
 	Names []string
 	// AskNames asks each client for a proxy user name, which browsers send only when asked. Any password will do.
 	AskNames bool
+	// Balancers are the addresses whose connections may begin with a PROXY protocol header, which names the client.
+	Balancers []netip.Prefix
+	// Metrics, if set, answers [MetricsPath] for those who may use the present mode.
+	Metrics http.Handler
 	// KeepSecrets turns off redaction of what is recorded, and of HAR files that are read.
 	KeepSecrets bool
 
@@ -82,6 +86,7 @@ type Proxy struct {
 	life         context.Context //nolint:containedctx // it spans the proxy, not a call
 	cutShort     context.CancelFunc
 	exchanges    activity
+	isDraining   atomic.Bool
 	largeUploads chan struct{}
 
 	reportUntrusted sync.Once
@@ -204,6 +209,17 @@ func (p *Proxy) AwaitExchanges() { p.exchanges.waitFor(0, stopGrace) }
 // AwaitBackground returns once no background fetch is waiting, or ctx has ended.
 func (p *Proxy) AwaitBackground(ctx context.Context) {
 	for r := p.recorder.Load(); r != nil && r.background.work.inProgress() > 0 && sleep(ctx, 10*time.Millisecond); { //nolint:revive // the condition waits
+	}
+}
+
+// Drain takes no more connections, and ends each that there is after its answers. It returns when
+// only streams with no end are left, or ctx has ended. Call Stop or Close next.
+func (p *Proxy) Drain(ctx context.Context) {
+	const pause = 50 * time.Millisecond // lets a client that has just connected ask
+	p.isDraining.Store(true)
+	_ = p.listener.Close() // it can only be closed already
+	p.server.SetKeepAlivesEnabled(false)
+	for sleep(ctx, pause) && p.exchanges.inProgress() > int(p.exchanges.endless.Load()) { //nolint:revive // the condition waits
 	}
 }
 

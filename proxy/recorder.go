@@ -8,6 +8,7 @@ import (
 	"net/netip"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/reprise-archive/reprise/proxy/stored"
 
@@ -36,6 +37,9 @@ type RecordOptions struct {
 	NoBackground bool
 	// RecordTyping has journals keep what is typed into pages, apart from credentials.
 	RecordTyping bool
+	// MaxFileSize and MaxFileAge are as in [warcstore.WriterOptions].
+	MaxFileSize int64
+	MaxFileAge  time.Duration
 	// Info holds name and value pairs that describe the recording in each WARC.
 	Info [][2]string
 }
@@ -51,7 +55,9 @@ func Record(options RecordOptions) (*Proxy, error) {
 
 // CheckExposure returns [ErrNeedsAuth] if a proxy with these options must not reach the web.
 func (o Options) CheckExposure() error {
-	if o.Auth != "" || o.Listen == "" {
+	if o.Auth == "" && len(o.Balancers) > 0 {
+		return ErrNeedsAuth
+	} else if o.Auth != "" || o.Listen == "" {
 		return nil
 	}
 	address, err := net.ResolveTCPAddr("tcp", o.Listen)
@@ -96,7 +102,7 @@ func newRecorder(p *Proxy, options RecordOptions, self netip.AddrPort) (_ *recor
 	if options.KeepSecrets {
 		r.secrets.Rule = redact.Keep
 	}
-	if r.writer, err = p.collection.NewWriter(warcstore.WriterOptions{Info: options.Info, OnFailure: p.options.OnProblem}); err != nil {
+	if r.writer, err = p.collection.NewWriter(warcstore.WriterOptions{Info: options.Info, MaxFileSize: options.MaxFileSize, MaxFileAge: options.MaxFileAge, OnFailure: p.options.OnProblem}); err != nil {
 		return nil, err
 	}
 	if err := r.loadExemptions(); err != nil {

@@ -1,9 +1,11 @@
 package proxy
 
 import (
+	"errors"
 	"slices"
 
 	"github.com/reprise-archive/reprise/warcstore"
+	"github.com/reprise-archive/reprise/warcstore/storage"
 )
 
 func (s *search) cursorKey(c *warcstore.Capture) cursorKey {
@@ -24,8 +26,8 @@ func (s *search) nextRepeat(repeats []*warcstore.Capture) (c *warcstore.Capture,
 	v, key := s.q.visit, s.cursorKey(repeats[0])
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	next := 0
-	if previous := v.replaying.cursors[key]; previous != nil {
+	next, previous := 0, v.replaying.cursors[key]
+	if previous != nil {
 		position, seen := slices.BinarySearchFunc(repeats, previous, (*warcstore.Capture).Compare)
 		if next = position; seen {
 			next++
@@ -33,7 +35,23 @@ func (s *search) nextRepeat(repeats []*warcstore.Capture) (c *warcstore.Capture,
 	}
 	next = min(next, len(repeats)-1)
 	v.replaying.setCursor(key, repeats[next])
+	s.q.takeBack = func() {
+		v.mu.Lock()
+		defer v.mu.Unlock()
+		if v.replaying.cursors[key] == repeats[next] {
+			v.replaying.setCursor(key, previous)
+		}
+	}
 	return repeats[next], next == len(repeats)-1
+}
+
+// failedInOutage reports whether the storage is why a request failed. It then uses up no repeat.
+func (q *request) failedInOutage(err error) bool {
+	isOutage := errors.Is(err, storage.ErrUnavailable)
+	if isOutage && q.takeBack != nil {
+		q.takeBack()
+	}
+	return isOutage
 }
 
 func (state *replayState) setCursor(key cursorKey, c *warcstore.Capture) {

@@ -15,6 +15,7 @@ import (
 
 	"github.com/reprise-archive/reprise/proxy/memento"
 	"github.com/reprise-archive/reprise/proxy/stored"
+	"github.com/reprise-archive/reprise/warcstore/storage"
 
 	"github.com/reprise-archive/reprise/inject"
 	"github.com/reprise-archive/reprise/proxy/match"
@@ -98,6 +99,9 @@ func (r *replayer) answer(q *request) (*answer, error) {
 const NoCapture = "this collection has no capture of it"
 
 func (r *replayer) miss(q *request, cause string) error {
+	if outage := r.collection.Outage(); outage != nil {
+		return outage
+	}
 	f := &failure{status: http.StatusNotFound, outcome: Missed, Title: "Not in this archive", Cause: cause}
 	f.Hint = "To add it, replay with --patch, or record this address into the same collection."
 	if !q.isBrowserTraffic() {
@@ -153,7 +157,9 @@ var lastingHeaders = []string{"Strict-Transport-Security", "Clear-Site-Data", "N
 func (r *replayer) open(q *request, found choice) (*answer, error) {
 	content, err := stored.Open(r.collection, found.Capture)
 	if err != nil {
-		if !errors.Is(err, warcstore.ErrNoOriginal) {
+		if errors.Is(err, storage.ErrUnavailable) {
+			return nil, err
+		} else if !errors.Is(err, warcstore.ErrNoOriginal) {
 			r.proxy.options.OnProblem(err)
 		}
 		return nil, r.miss(q, "its capture cannot be read: "+err.Error())
@@ -185,7 +191,9 @@ func (r *replayer) open(q *request, found choice) (*answer, error) {
 	q.reader.cookies.replay(q, a, found.Time)
 
 	if err = r.shapeBody(q, a, found, content); err != nil {
-		a.close()
+		if a.close(); errors.Is(err, storage.ErrUnavailable) {
+			return nil, err
+		}
 		return nil, r.miss(q, err.Error())
 	}
 	return a, nil
@@ -264,7 +272,7 @@ func (r *replayer) configure(config *inject.Config, of realm, q *request) {
 	}
 	config.Watched = q.reader.port.settings().OnIncident != nil
 	journal, err := stored.Journal(r.collection, of.Subject)
-	if config.Journal = journal.Played(); err != nil {
+	if config.Journal = journal.Played(); err != nil && !errors.Is(err, storage.ErrUnavailable) {
 		r.proxy.options.OnProblem(err) // the page still gets the date, and what could be read
 	}
 }

@@ -42,6 +42,8 @@ type request struct {
 	// from is the visit that a navigation leaves, if the referrer tells.
 	from *visit
 	role warcstore.Role
+	// takeBack, if set, has the repeat that was chosen given again to the next request.
+	takeBack func()
 }
 
 var latestMicrosecond atomic.Int64

@@ -26,6 +26,10 @@ func (x exchange) respond(a *answer) *http.Response {
 	if a.socket != nil || x.destination == "video" || x.destination == "audio" || a.live && mediaType(a.header) == eventStream {
 		x.reader.port.end(x.request) // these go on for as long as the page likes
 	}
+	if a.socket != nil || a.live && (mediaType(a.header) == eventStream || a.outcome == Exact) {
+		x.proxy.exchanges.endless.Add(1)
+		a.onClose(func() { x.proxy.exchanges.endless.Add(-1) })
+	}
 	body := &outgoingBody{exchange: x, answer: a}
 	response := &http.Response{StatusCode: a.status, Header: a.header, Body: body}
 	switch {
@@ -84,7 +88,7 @@ func (b *outgoingBody) WriteTo(w io.Writer) (int64, error) {
 		case err != nil || errors.Is(readErr, io.EOF):
 			return b.sent, err
 		case readErr != nil:
-			if b.Context().Err() == nil && a.outcome == Recorded {
+			if b.Context().Err() == nil && (a.outcome == Recorded || b.failedInOutage(readErr)) {
 				a.outcome, a.detail = Failed, readErr.Error()
 			}
 			flush()

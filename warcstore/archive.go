@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
 
 	"github.com/klauspost/compress/gzip"
 )
@@ -48,16 +47,6 @@ type conversion struct {
 	budget int64
 	pages  []listedPage
 	report SourceReport
-}
-
-// readArchive converts the archive at path.
-func (c *Collection) readArchive(ctx context.Context, path string, out io.Writer, onCapture func(*Capture) error) (SourceReport, error) {
-	file, whole, err := openWhole(path)
-	if err != nil {
-		return SourceReport{}, err
-	}
-	defer file.Close()
-	return c.convertArchive(ctx, filepath.Base(path), whole, out, onCapture)
 }
 
 func (c *Collection) convertArchive(ctx context.Context, name string, source *io.SectionReader, out io.Writer, onCapture func(*Capture) error) (SourceReport, error) {

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"path/filepath"
 	"time"
 )
@@ -23,20 +22,6 @@ type FileReport struct {
 	Repairable bool
 }
 
-func (c *Collection) scannerOf(name string) (*scanner, error) {
-	file, err := c.files.open(idOfFile(name))
-	if err != nil {
-		return nil, err
-	}
-	recording, ours := recordingOfFile(name)
-	growing := ours && c.isRunning(recording)
-	info, err := file.Stat()
-	if err != nil {
-		return nil, err
-	}
-	return &scanner{name: name, file: io.NewSectionReader(file, 0, info.Size()), keyer: c.keyer, growing: growing, onDamage: func(*Damage) {}}, nil
-}
-
 // Check reads every record, recomputes its digests and follows each revisit.
 // It passes each note to checkNote, and reports each file as it is done.
 func (c *Collection) Check(ctx context.Context, checkNote func(*Capture) error, report func(FileReport)) error {
@@ -46,7 +31,9 @@ func (c *Collection) Check(ctx context.Context, checkNote func(*Capture) error, 
 			return ctx.Err()
 		}
 		result, fileErr := c.checkFile(ctx, name, checkNote)
-		if fileErr != nil {
+		if isOutage(fileErr) {
+			return fileErr
+		} else if fileErr != nil {
 			result.Damage = append(result.Damage, &Damage{File: name, Err: fileErr})
 		}
 		report(result)
@@ -58,7 +45,12 @@ func (c *Collection) checkFile(ctx context.Context, name string, checkNote func(
 	result := FileReport{Name: name}
 	if c.files.isConverted(name) {
 		// Its records are read from a copy, which has none of the damage.
-		source, err := c.readArchive(ctx, filepath.Join(c.dir, name), io.Discard, nil)
+		file, err := c.storage.Open(name)
+		if err != nil {
+			return result, err
+		}
+		defer file.Close()
+		source, err := c.readArchive(ctx, name, file, io.Discard, nil)
 		if result.Damage = source.Damage; err != nil {
 			return result, err
 		}
@@ -67,7 +59,8 @@ func (c *Collection) checkFile(ctx context.Context, name string, checkNote func(
 	if err != nil {
 		return result, err
 	}
-	if err := c.Refresh(); err != nil { // so that the index has all that the scan will meet
+	defer s.close()
+	if err := c.refreshFor(s); err != nil { // so that the index has all that the scan will meet
 		return result, err
 	}
 	s.ctx, s.verify = ctx, true
@@ -88,7 +81,9 @@ func (c *Collection) checkFile(ctx context.Context, name string, checkNote func(
 			err = checkNote(capture)
 		default:
 		}
-		if err != nil {
+		if isOutage(err) {
+			return err
+		} else if err != nil {
 			result.Damage = append(result.Damage, &Damage{File: name, Offset: capture.offset, Err: err})
 		}
 		return nil
@@ -97,35 +92,41 @@ func (c *Collection) checkFile(ctx context.Context, name string, checkNote func(
 	return result, err
 }
 
+// refreshFor does nothing for a file that the index has followed to its end.
+func (c *Collection) refreshFor(s *scanner) error {
+	c.refreshing.Lock()
+	defer c.refreshing.Unlock()
+	if progress := c.progress[s.name]; progress != nil && progress.indexed == s.file.Size() {
+		return nil
+	}
+	return c.catchUpAll(nil)
+}
+
 // Repair replaces a file with a copy of its sound records, and returns where
 // the original now is. The collection must be opened again before it is read.
 func (c *Collection) Repair(name string) (original string, err error) {
-	path := filepath.Join(c.dir, name)
-	original = filepath.Join(c.dir, DamagedFolder, fmt.Sprintf("%s.%d", name, time.Now().UnixMilli()))
-	if err := os.MkdirAll(filepath.Dir(original), folderMode); err != nil {
+	if c.isRemote && c.loneFile != "" {
+		return "", errors.New("one object is never changed; name the prefix that it is under")
+	}
+	spool, release, err := c.temporarySpool()
+	if err != nil {
 		return "", err
 	}
-	repaired := original + ".tmp"
-	defer os.Remove(repaired)
-	if err := c.copySound(name, repaired); err != nil {
-		return "", err
-	}
-	c.files.close()
-	// Where the disk has hard links, the file's name is never without a file.
-	if os.Link(path, original) != nil {
-		if err := os.Rename(path, original); err != nil {
-			return "", err
-		}
-	}
-	return original, cmp.Or(syncFolder(filepath.Dir(original)), c.replaceFile(name, repaired))
-}
-
-func (c *Collection) copySound(name, to string) error {
+	defer release()
 	s, err := c.scannerOf(name)
 	if err != nil {
-		return err
+		return "", err
 	}
-	return writeSynced(to, s.copySound)
+	repaired := filepath.Join(spool, name)
+	err = writeSynced(repaired, s.copySound)
+	if s.close(); err != nil {
+		return "", err
+	}
+	c.files.forget()
+	if original, err = c.storage.SetAside(name, fmt.Sprintf("%s/%s.%d", DamagedFolder, name, time.Now().UnixMilli())); err != nil {
+		return "", err
+	}
+	return original, c.replaceFile(name, repaired)
 }
 
 // copySound writes the scanner's whole records to w as they are.

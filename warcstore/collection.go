@@ -1,23 +1,17 @@
 package warcstore
 
 import (
+	"cmp"
 	"errors"
-	"fmt"
-	"io/fs"
-	"os"
-	"path/filepath"
-	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/reprise-archive/reprise/warcstore/storage"
 )
 
 // refreshInterval is how often a collection looks for what other processes wrote.
 const refreshInterval = 400 * time.Millisecond
-
-// ErrNoCollection means that a path holds no collection.
-var ErrNoCollection = errors.New("no collection")
 
 // Options say how to open a collection.
 type Options struct {
@@ -32,8 +26,8 @@ type Options struct {
 	OnProgress func(done, total int64)
 }
 
-// A Collection is a folder of WARC files. It is safe for concurrent use, and
-// sees what other processes add within a second.
+// A Collection is a folder of WARC files, here or in a bucket. It is safe for concurrent use. It sees what
+// other processes add within a second, and what other machines have kept within a few.
 type Collection struct {
 	*store
 	showsWithheld bool
@@ -41,8 +35,11 @@ type Collection struct {
 
 // store is what the views of a collection share.
 type store struct {
+	storage  storage.Storage
+	isRemote bool
+	// dir is where files are written, and indexes kept.
 	dir string
-	// loneFile, if set, is the only file in dir that belongs to the collection.
+	// loneFile, if set, is the only file that belongs to the collection.
 	loneFile     string
 	redactor     func() Editor
 	keyer        Keyer
@@ -55,99 +52,67 @@ type store struct {
 	// made lists the folders that Open created, innermost first.
 	made        []string
 	stopRefresh func()
+	stopKeeping func()
 
-	refreshing sync.Mutex
-	isOpen     bool // the first refresh is over
-	progress   map[string]*fileProgress
+	refreshing  sync.Mutex
+	isOpen      bool // the first refresh is over
+	progress    map[string]*fileProgress
+	hasOutdated bool // some progress has an outdatedAt
 }
 
-// Open opens the collection in dir, and brings its index up to date. It
-// rebuilds an index that is missing, stale or damaged, and recovers what a
-// crashed recorder left. The folder may be read-only. dir may also be one
-// archive file, which is then read where it is.
-func Open(dir string, options Options) (*Collection, error) {
-	c := &Collection{store: &store{dir: dir, keyer: options.Keyer, redactor: options.Redactor, onProblem: options.OnProblem}}
+// Open opens the collection in a folder or at s3://bucket/prefix, and brings its index up to date. It
+// rebuilds an index that is missing, stale or damaged, and recovers what a crashed recorder left.
+// The place may be read-only. It may also be one archive file, which is then read where it is.
+func Open(name string, options Options) (*Collection, error) {
+	c := &Collection{store: &store{keyer: options.Keyer, redactor: options.Redactor, onProblem: options.OnProblem}}
 	if c.onProblem == nil {
 		c.onProblem = func(error) {}
 	}
-	err := c.findFolder(options.Create)
-	c.files = newFileSet(c.dir)
+	err := c.openStorage(name, options.Create)
 	if err == nil {
 		err = c.openIndex(options.OnProgress)
 	}
 	if err != nil {
-		c.files.close()
-		c.removeIfUnused()
-		return nil, err
+		return nil, errors.Join(err, c.closeStorage())
 	}
 	if err := c.recoverSpools(); err != nil {
 		c.onProblem(err)
 	}
-	var lastProblem string
-	c.stopRefresh = every(refreshInterval, func() {
-		if err := c.Refresh(); err != nil && err.Error() != lastProblem {
-			lastProblem = err.Error()
-			c.onProblem(err)
-		}
-	})
+	report := onChange(c.onProblem)
+	c.stopRefresh = every(refreshInterval, func() { report(cmp.Or(c.Refresh(), c.Outage())) })
+	c.stopKeeping = c.keepInBackground()
 	return c, nil
-}
-
-func (c *Collection) findFolder(create bool) error {
-	info, err := os.Stat(c.dir)
-	switch {
-	case err == nil && !info.IsDir() && !create:
-		c.dir, c.loneFile = filepath.Dir(c.dir), filepath.Base(c.dir)
-		return nil
-	case err == nil && !info.IsDir():
-		return fmt.Errorf("%w at %q: it is a file, and a collection is a folder", ErrNoCollection, c.dir)
-	case create:
-		for dir := filepath.Clean(c.dir); errors.Is(err, fs.ErrNotExist); _, err = os.Stat(dir) {
-			c.made, dir = append(c.made, dir), filepath.Dir(dir)
-		}
-		if err := os.MkdirAll(filepath.Join(c.dir, spoolFolder), folderMode); err != nil {
-			return &WriteError{err}
-		}
-		return nil
-	case errors.Is(err, fs.ErrNotExist):
-		return fmt.Errorf("%w at %q", ErrNoCollection, c.dir)
-	}
-	names, err := c.listArchives()
-	if _, spoolErr := os.Stat(filepath.Join(c.dir, spoolFolder)); err == nil && len(names) == 0 && spoolErr != nil {
-		return fmt.Errorf("%w at %q: the folder has no WARC, ARC, WACZ or HAR files", ErrNoCollection, c.dir)
-	}
-	return err
-}
-
-// removeIfUnused takes back the folders that Open made, if nobody has put anything there.
-func (c *Collection) removeIfUnused() {
-	if names, _ := c.listArchives(); len(c.made) == 0 || len(names) > 0 {
-		return
-	}
-	spools, _ := os.ReadDir(filepath.Join(c.dir, spoolFolder))
-	indexes, _ := os.ReadDir(filepath.Join(c.dir, indexFolder))
-	locks := slices.DeleteFunc(indexes, func(entry fs.DirEntry) bool { return !strings.HasSuffix(entry.Name(), lockSuffix) })
-	if len(spools) > 1 || len(locks) > 1 {
-		return
-	}
-	_ = os.RemoveAll(filepath.Join(c.dir, spoolFolder))
-	_ = os.RemoveAll(filepath.Join(c.dir, indexFolder))
-	for _, dir := range c.made {
-		_ = os.Remove(dir) // fails, as it should, if the folder is not empty
-	}
 }
 
 // IsFile reports whether the collection is one archive file, which is never written to.
 func (c *Collection) IsFile() bool { return c.loneFile != "" }
 
-// Close releases the collection. A folder that Open created is removed again
-// if nothing was written to it.
+// Close has the finished files kept, or returns a [*WaitingError], and releases the
+// collection. A folder that Open created is removed again if nothing was written to it.
 func (c *Collection) Close() error {
 	c.stopRefresh()
-	err := c.index.close()
-	c.files.close()
-	c.removeIfUnused()
-	return err
+	c.stopKeeping()
+	err := errors.Join(c.keepFinished(), c.index.close())
+	c.files.forget()
+	return errors.Join(err, c.closeStorage())
+}
+
+// onChange returns a function that passes on the errors of repeated work, but not
+// the same one twice in a row, nor more than one of an outage in a minute.
+func onChange(report func(error)) func(error) {
+	var last string
+	var quietUntil time.Time
+	return func(err error) {
+		switch {
+		case err == nil:
+			last = ""
+		case err.Error() != last && (!isOutage(err) || time.Now().After(quietUntil)):
+			if last = err.Error(); isOutage(err) {
+				quietUntil = time.Now().Add(time.Minute)
+			}
+			report(err)
+		}
+	}
 }
 
 // every calls work at each interval. The function it returns stops that, and

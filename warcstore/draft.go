@@ -172,7 +172,7 @@ func (c *Capture) mayBeRevisit() bool {
 
 // original finds an earlier record of the draft's payload, or returns nil.
 func (d *Draft) original() *reference {
-	if !d.mayBeRevisit() {
+	if !d.mayBeRevisit() || d.writer.collection.Outage() != nil { // a page must not wait for storage that is down
 		return nil
 	}
 	content, err := d.writer.collection.openOriginal([]string{ownDigestName(d.Digest)})

@@ -88,9 +88,7 @@ func (c *Collection) exportWARC(ctx context.Context, w io.Writer, name string, o
 	names = slices.DeleteFunc(names, func(name string) bool { return !c.isIndexed(name) || isNeedless(name) })
 	var done, total int64
 	for _, name := range names {
-		if s, err := c.scannerOf(name); err == nil {
-			total += s.file.Size()
-		}
+		total += c.sizeOf(name)
 	}
 	for _, name := range names {
 		if e.scanner, err = c.scannerOf(name); err != nil {
@@ -101,11 +99,12 @@ func (c *Collection) exportWARC(ctx context.Context, w io.Writer, name string, o
 		s.onDamage = func(d *Damage) { e.report.Damage = append(e.report.Damage, d) }
 		s.onCapture = func(x *Exchange, first, request *scanned) error {
 			if e.OnProgress != nil {
-				e.OnProgress(done+first.offset, total)
+				e.OnProgress(min(done+first.offset, total), total)
 			}
 			return e.addCapture(x, first, request)
 		}
-		if _, err := s.run(0); err != nil {
+		_, err := s.run(0)
+		if s.close(); err != nil {
 			return e.report, err
 		}
 		done += s.file.Size()

@@ -118,7 +118,7 @@ func (c *Collection) IndexLine(capture *Capture, editor Editor) cdx.Line {
 	}
 	file := c.files.get(capture.file)
 	line := x.indexLine(file.name, cdx.Timestamp(x.Time))
-	if file.converted != "" { // the offsets are those of a copy
+	if file.isConverted { // the offsets are those of a copy
 		return slices.DeleteFunc(line, func(f cdx.Field) bool { return f.Name == "offset" || f.Name == "length" })
 	}
 	return line
@@ -161,6 +161,7 @@ func (c *Collection) ExportVia(ctx context.Context, options ExportOptions, use f
 	if err != nil {
 		return report, err
 	}
+	defer s.close()
 	var scanErr error
 	errStop := errors.New("stopped")
 	err = use(exported, func(yield func(*Capture) bool) {

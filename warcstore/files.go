@@ -1,34 +1,28 @@
 package warcstore
 
 import (
-	"cmp"
-	"errors"
-	"io"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"sync"
 
 	"github.com/cespare/xxhash/v2"
-	lru "github.com/hashicorp/golang-lru/v2"
+	"github.com/reprise-archive/reprise/warcstore/storage"
 )
 
-const (
-	warcSuffix   = ".warc.gz"
-	maxOpenFiles = 128
-
-	// Collections may hold what a curator saw while logged in, so they are private.
-	folderMode = 0o700
-	fileMode   = 0o600
-)
+const warcSuffix = ".warc.gz"
 
 // fileID stands for a WARC's name in the index.
 type fileID uint64
 
 func idOfFile(name string) fileID { return fileID(xxhash.Sum64String(name)) }
 
-var ownFileName = regexp.MustCompile(`^reprise-\d{14}-\d+-([0-9a-f]{12})\.warc\.gz$`)
+var (
+	ownFileName    = regexp.MustCompile(`^reprise-\d{14}-\d+-([0-9a-f]{12})\.warc\.gz$`)
+	importFileName = regexp.MustCompile(`^import-[0-9a-f]{20}-.*\.warc\.gz$`)
+	archiveName    = regexp.MustCompile(`(?i)^[^.].*\.((warc|arc|har)(\.gz)?|wacz)$`)
+)
 
 // recordingOfFile returns the short ID of the recording that a name of ours holds.
 func recordingOfFile(name string) (string, bool) {
@@ -38,44 +32,32 @@ func recordingOfFile(name string) (string, bool) {
 	return "", false
 }
 
-var archiveName = regexp.MustCompile(`(?i)^[^.].*\.((warc|arc|har)(\.gz)?|wacz)$`)
+func isOwnFile(name string) bool { return ownFileName.MatchString(name) }
 
 // HasArchiveName reports whether a file in a collection's folder would count as part of it.
 func HasArchiveName(path string) bool { return archiveName.MatchString(filepath.Base(path)) }
 
-// listArchives returns the names of the collection's files, in order.
-func (c *Collection) listArchives() ([]string, error) {
+// listFiles returns names in order, among which are those of the collection's archives. Do not change them.
+func (c *Collection) listFiles() ([]string, error) {
 	if c.loneFile != "" {
 		return []string{c.loneFile}, nil
 	}
-	entries, err := os.ReadDir(c.dir)
-	var names []string
-	for _, entry := range entries {
-		if name := entry.Name(); !entry.IsDir() && HasArchiveName(name) {
-			names = append(names, name)
-		}
-	}
-	return names, err
+	return c.storage.List()
 }
 
-// openWhole opens a file as a section of its present size. The caller closes the file.
-func openWhole(path string) (*os.File, *io.SectionReader, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, nil, err
-	}
-	size, err := file.Seek(0, io.SeekEnd)
-	if err != nil {
-		return nil, nil, errors.Join(err, file.Close())
-	}
-	return file, io.NewSectionReader(file, 0, size), nil
+func (c *Collection) isArchive(name string) bool { return name == c.loneFile || HasArchiveName(name) }
+
+// listArchives returns the names of the collection's archives, in order.
+func (c *Collection) listArchives() ([]string, error) {
+	names, err := c.listFiles()
+	return slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !c.isArchive(name) }), err
 }
 
-// fileSet knows the collection's WARC files, and keeps the most used ones open.
+// fileSet knows the archives that the index speaks of, and where their records are.
 type fileSet struct {
-	dir string
-	// An evicted file may still be in use, so the garbage collector closes it.
-	opened *lru.Cache[fileID, *os.File]
+	storage storage.Storage
+	// copies has those of archives whose records cannot be read where they are.
+	copies *storage.Folder
 
 	mu    sync.RWMutex
 	known map[fileID]knownFile
@@ -84,32 +66,30 @@ type fileSet struct {
 type knownFile struct {
 	name string
 	own  bool // this process writes it, and indexes it as it goes
-	// converted, if set, is the path of a copy that has a gzip member for each record.
-	converted string
+	// version, if set, is the only one whose records are where the index says.
+	version string
+	// isConverted says that it has a copy with a gzip member for each record.
+	isConverted bool
 }
 
-func newFileSet(dir string) *fileSet {
-	opened, _ := lru.New[fileID, *os.File](maxOpenFiles) // fails only for a size below 1
-	return &fileSet{dir: dir, opened: opened, known: map[fileID]knownFile{}}
+func newFileSet(files storage.Storage, indexDir string) *fileSet {
+	return &fileSet{storage: files, copies: storage.NewFolder(indexDir), known: map[fileID]knownFile{}}
 }
 
-// add makes a file known, and reports whether it is this process's own.
-func (s *fileSet) add(name string, own bool) bool {
+// change makes a file known, and has edit change what is known of it.
+func (s *fileSet) change(name string, edit func(*knownFile)) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	id := idOfFile(name)
-	file := s.known[id]
-	file.name, file.own = name, own || file.own
-	s.known[id] = file
-	return file.own
+	file := s.known[idOfFile(name)]
+	file.name = name
+	edit(&file)
+	s.known[idOfFile(name)] = file
 }
 
-// useCopy has a file's records read from a converted copy.
-func (s *fileSet) useCopy(name, path string) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.known[idOfFile(name)] = knownFile{name: name, converted: path}
-	s.opened.Remove(idOfFile(name))
+// useCopy says whether a file's records are read from a copy, which may be new.
+func (s *fileSet) useCopy(name string, isConverted bool) {
+	s.change(name, func(file *knownFile) { file.isConverted = isConverted })
+	s.copies.Drop(copyName(name))
 }
 
 func (s *fileSet) get(id fileID) knownFile {
@@ -118,33 +98,33 @@ func (s *fileSet) get(id fileID) knownFile {
 	return s.known[id]
 }
 
-func (s *fileSet) isConverted(name string) bool { return s.get(idOfFile(name)).converted != "" }
+func (s *fileSet) isConverted(name string) bool { return s.get(idOfFile(name)).isConverted }
 
 func (s *fileSet) name(id fileID) string { return s.get(id).name }
 
-func (s *fileSet) open(id fileID) (*os.File, error) {
-	if file, ok := s.opened.Get(id); ok {
-		return file, nil
+// holder returns where a file's records are read, and under what name.
+func (s *fileSet) holder(file knownFile) (storage.Storage, string) {
+	if file.isConverted {
+		return s.copies, copyName(file.name)
 	}
-	known := s.get(id)
+	return s.storage, file.name
+}
+
+func (s *fileSet) holderOf(name string) (storage.Storage, string) {
+	return s.holder(knownFile{name: name, isConverted: s.isConverted(name)})
+}
+
+func (s *fileSet) openRecord(at location) (storage.Reader, error) {
+	known := s.get(at.file)
 	if known.name == "" {
 		return nil, fs.ErrNotExist
 	}
-	file, err := os.Open(cmp.Or(known.converted, filepath.Join(s.dir, known.name)))
-	if err != nil {
-		return nil, err
-	}
-	if earlier, raced, _ := s.opened.PeekOrAdd(id, file); raced {
-		return earlier, file.Close()
-	}
-	return file, nil
+	holder, name := s.holder(known)
+	return holder.OpenPart(name, known.version, at.offset+at.length)
 }
 
-func (s *fileSet) close() {
-	for _, file := range s.opened.Values() {
-		_ = file.Close() // only read from
-	}
-	s.opened.Purge()
+// forget lets go of the open files.
+func (s *fileSet) forget() {
+	s.storage.Forget()
+	s.copies.Forget()
 }
-
-func isOwnFile(name string) bool { return ownFileName.MatchString(name) }

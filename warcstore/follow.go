@@ -1,8 +1,11 @@
 package warcstore
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"io"
+	"maps"
 	"path/filepath"
 	"slices"
 )
@@ -33,39 +36,57 @@ func (c *Collection) Follow(ctx context.Context, mark Bookmark, each func(*Captu
 		}
 	}
 	// Sizes are taken first, so that the index has whatever each is shown.
-	var scanners []*scanner
+	sizes := map[string]int64{}
 	var done, total int64
 	for _, name := range names {
+		if !c.isIndexed(name) {
+			continue
+		}
 		s, err := c.scannerOf(name)
-		if err != nil || !c.isIndexed(name) {
+		if err != nil {
 			continue
 		}
 		covered := mark.coverage(name)
-		if !covered.holdsFor(s.file) {
-			return ErrRewritten
+		holds := covered.holdsFor(name, s.source)
+		if s.close(); !holds {
+			return cmp.Or(s.outage(), ErrRewritten)
 		} else if covered.size < s.file.Size() {
-			scanners, total = append(scanners, s), total+s.file.Size()-covered.size
+			sizes[name], total = s.file.Size(), total+s.file.Size()-covered.size
 		}
 	}
 	if err := c.Refresh(); err != nil {
 		return err
 	}
-	for _, s := range scanners {
-		from := mark.coverage(s.name).size
-		end, err := c.eachCapture(ctx, s, from, func(capture *Capture) error {
+	watch := c.Watch()
+	for _, name := range slices.Sorted(maps.Keys(sizes)) {
+		from := mark.coverage(name).size
+		covered, err := c.followFile(ctx, name, from, sizes[name], func(capture *Capture) error {
 			onProgress(done+capture.offset-from, total)
-			return each(capture)
+			return cmp.Or(each(capture), watch.Err())
 		})
 		if err != nil {
 			return err
 		}
-		covered, err := coverageAt(s.file, end)
-		if err != nil {
-			return err
-		}
-		mark[s.name], done = covered.bytes(), done+s.file.Size()-from
+		mark[name], done = covered.bytes(), done+sizes[name]-from
 	}
 	return nil
+}
+
+// followFile goes through a stretch of one file, by its index file if it has one, and returns how far it came.
+func (c *Collection) followFile(ctx context.Context, name string, from, until int64, each func(*Capture) error) (coverage, error) {
+	s, err := c.scannerOf(name)
+	if err != nil {
+		return coverage{}, err
+	}
+	defer s.close()
+	if until < s.file.Size() {
+		s.file, s.growing = io.NewSectionReader(s.source, 0, until), true
+	}
+	end, err := c.eachCapture(ctx, s, from, each)
+	if err != nil {
+		return coverage{}, err
+	}
+	return coverageAt(s.file, end)
 }
 
 func (b Bookmark) coverage(name string) coverage {
@@ -77,8 +98,12 @@ func (b Bookmark) coverage(name string) coverage {
 
 // eachCapture goes through one file from an offset, by its index file if it has one, and returns where it ended.
 func (c *Collection) eachCapture(ctx context.Context, s *scanner, from int64, each func(*Capture) error) (int64, error) {
-	if listed, ok := c.openIndexFile(s.name, s.file); ok && !c.files.isConverted(s.name) {
-		defer listed.Close()
+	listed, err := c.openIndexFile(s.name, s.source)
+	if err != nil {
+		return from, err
+	}
+	defer listed.close()
+	if listed != nil && listed.covered.size <= s.file.Size() && !c.files.isConverted(s.name) {
 		err := listed.each(idOfFile(s.name), func(capture *Capture, _ []byte) error {
 			if capture.offset < from || ctx.Err() != nil {
 				return ctx.Err()

@@ -13,6 +13,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
+
+	"github.com/reprise-archive/reprise/warcstore/storage"
 )
 
 // ErrAlreadyImported means that the collection has a file with the same content.
@@ -35,7 +37,7 @@ func (r progressReader) ReadAt(p []byte, offset int64) (int, error) {
 // collection, as one new WARC. If it fails, it adds nothing. onProgress hears
 // how far into the file it has come.
 func (c *Collection) Import(ctx context.Context, path string, onProgress func(offset int64)) (SourceReport, error) {
-	file, whole, err := openWhole(path)
+	file, err := storage.OpenPath(path)
 	if err != nil {
 		return SourceReport{}, err
 	}
@@ -44,14 +46,14 @@ func (c *Collection) Import(ctx context.Context, path string, onProgress func(of
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	name := sync.OnceValue(func() string {
-		name, err := c.importName(ctx, path, fromStart(whole))
+		name, err := c.importName(ctx, path, file.Whole())
 		if err != nil {
 			cancel(err)
 		}
 		return name
 	})
 	go name()
-	report, err := c.importAs(ctx, name, path, io.NewSectionReader(progressReader{file, onProgress}, 0, whole.Size()))
+	report, err := c.importAs(ctx, name, path, io.NewSectionReader(progressReader{file, onProgress}, 0, file.Size))
 	if name(); ctx.Err() != nil {
 		return SourceReport{}, context.Cause(ctx)
 	}
@@ -153,8 +155,8 @@ func (c *Collection) importAs(ctx context.Context, name func() string, label str
 	if err := errors.Join(err, target.Close()); err != nil {
 		return report, &WriteError{err}
 	}
-	index.finish(c.indexFilePath(name()), covered)
-	if err := errors.Join(os.Rename(target.Name(), filepath.Join(c.dir, name())), syncFolder(c.dir)); err != nil {
+	index.finish(name(), covered)
+	if err := errors.Join(os.Rename(target.Name(), filepath.Join(c.dir, name())), storage.SyncFolder(c.dir)); err != nil {
 		return report, &WriteError{err}
 	}
 	c.refreshing.Lock()

@@ -3,7 +3,6 @@ package warcstore
 import (
 	"cmp"
 	"encoding/binary"
-	"errors"
 	"iter"
 	"os"
 	"sync"
@@ -31,7 +30,7 @@ const (
 	bySortKey = 's' // sort key, NUL
 	pages     = 'n'
 	payloads  = 'p' // a payload's name, to the location of its record
-	coverages = 'c' // file name, to its coverage
+	coverages = 'c' // file name, to its coverage and version
 
 	positionSize = 16
 	batchSize    = 1024
@@ -52,6 +51,8 @@ type index struct {
 	generation atomic.Uint64
 	// hasWithholding says that one has been added since they were last loaded.
 	hasWithholding atomic.Bool
+	// hasStrays says that entries have been swept away from under other keys.
+	hasStrays atomic.Bool
 	// idle keeps iterators for reuse, since making one costs more than a seek.
 	idle chan *cursor
 
@@ -130,7 +131,7 @@ func (x *index) add(c *Capture, entry []byte) error {
 func (x *index) cover(name string, covered coverage) {
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	x.pending = append(x.pending, badger.NewEntry(append([]byte{coverages}, name...), covered.bytes()))
+	x.pending = append(x.pending, badger.NewEntry(append([]byte{coverages}, name...), append(covered.bytes(), covered.version...)))
 }
 
 func (x *index) flush() error {
@@ -201,7 +202,7 @@ func (x *index) coverages() iter.Seq2[string, coverage] {
 		prefix := []byte{coverages}
 		for _, item := range x.items(prefix, prefix, forward) {
 			value, err := item.ValueCopy(nil)
-			if err == nil && len(value) == coverageSize && !yield(string(item.Key()[1:]), parseCoverage(value)) {
+			if err == nil && len(value) >= coverageSize && !yield(string(item.Key()[1:]), parseCoverage(value)) {
 				return
 			}
 		}
@@ -224,5 +225,8 @@ func (x *index) close() error {
 	if checkRoom(x.dir, 0) != nil {
 		return nil
 	}
-	return errors.Join(x.db.Close(), x.seal())
+	if err := x.db.Close(); err != nil || x.hasStrays.Load() {
+		return err
+	}
+	return x.seal()
 }

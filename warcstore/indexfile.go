@@ -3,6 +3,7 @@ package warcstore
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"hash"
@@ -11,6 +12,8 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+
+	"github.com/reprise-archive/reprise/warcstore/storage"
 )
 
 // An index file lists the entries of one WARC: a version line, each entry behind
@@ -27,6 +30,8 @@ const (
 type coverage struct {
 	size int64
 	last [gzipTrailerSize]byte
+	// version, if it is known, is the storage's. An index file has none.
+	version string
 }
 
 const coverageSize = 8 + gzipTrailerSize
@@ -40,18 +45,18 @@ func coverageAt(file io.ReaderAt, size int64) (coverage, error) {
 	return c, err
 }
 
-func coverageOfFile(path string) (coverage, error) {
-	file, whole, err := openWhole(path)
-	if err != nil {
-		return coverage{}, err
-	}
-	defer file.Close()
-	return coverageAt(file, whole.Size())
+func (c coverage) of(file *storage.File) coverage {
+	c.version = file.Version
+	return c
 }
 
-func (c coverage) holdsFor(file io.ReaderAt) bool {
+// holdsFor reads nothing of a kept file of ours that has the covered size. No other has its name.
+func (c coverage) holdsFor(name string, file *storage.File) bool {
+	if file.Version != "" && file.Size == c.size && (isOwnFile(name) || importFileName.MatchString(name)) {
+		return true
+	}
 	now, err := coverageAt(file, c.size)
-	return err == nil && now == c
+	return err == nil && now.last == c.last
 }
 
 func (c coverage) bytes() []byte {
@@ -59,18 +64,21 @@ func (c coverage) bytes() []byte {
 }
 
 func parseCoverage(b []byte) coverage {
-	return coverage{int64(binary.BigEndian.Uint64(b)), [gzipTrailerSize]byte(b[8:])}
+	return coverage{int64(binary.BigEndian.Uint64(b)), [gzipTrailerSize]byte(b[8:]), string(b[coverageSize:])}
 }
 
-func (c *Collection) indexFilePath(warcName string) string {
-	return filepath.Join(c.dir, strings.TrimSuffix(warcName, warcSuffix)+indexFileSuffix)
+func indexFileName(warcName string) string {
+	return strings.TrimSuffix(warcName, warcSuffix) + indexFileSuffix
 }
+
+func isIndexFileName(name string) bool { return strings.HasSuffix(name, indexFileSuffix) }
 
 // indexFileWriter does nothing if it is nil.
 type indexFileWriter struct {
-	temp     *os.File
-	out      *bufio.Writer
-	checksum hash.Hash32
+	collection *Collection
+	temp       *os.File
+	out        *bufio.Writer
+	checksum   hash.Hash32
 }
 
 func (c *Collection) createIndexFile(tempDir string) (*indexFileWriter, error) {
@@ -78,7 +86,7 @@ func (c *Collection) createIndexFile(tempDir string) (*indexFileWriter, error) {
 	if err != nil {
 		return nil, err
 	}
-	w := &indexFileWriter{temp: temp, checksum: crc32.NewIEEE()}
+	w := &indexFileWriter{collection: c, temp: temp, checksum: crc32.NewIEEE()}
 	w.out = bufio.NewWriterSize(io.MultiWriter(temp, w.checksum), 32<<10)
 	_, _ = w.out.WriteString(c.index.version + "\n") // finish sees any error
 	return w, nil
@@ -91,27 +99,31 @@ func (w *indexFileWriter) add(entry []byte) {
 	}
 }
 
-func (w *indexFileWriter) finish(path string, covered coverage) {
+func (w *indexFileWriter) finish(warcName string, covered coverage) {
 	if w == nil {
 		return
 	}
 	_, _ = w.out.Write(covered.bytes())
 	err := w.out.Flush()
 	_, sumErr := w.temp.Write(w.checksum.Sum(nil))
-	if errors.Join(err, sumErr, w.temp.Close()) != nil || isAnotherToolsFile(path) || os.Rename(w.temp.Name(), path) != nil {
+	path := filepath.Join(w.collection.dir, indexFileName(warcName))
+	if errors.Join(err, sumErr, w.temp.Close()) != nil || !w.collection.ownsIndexFile(warcName) || os.Rename(w.temp.Name(), path) != nil {
 		w.discard()
 	}
 }
 
-// isAnotherToolsFile reports whether a file with an index file's name is something else, such as a ZipNum index.
-func isAnotherToolsFile(path string) bool {
-	file, err := os.Open(path)
+// ownsIndexFile reports false if a file with the name of an archive's index file may be something else, such as a ZipNum index.
+func (c *Collection) ownsIndexFile(warcName string) bool {
+	if isOwnFile(warcName) || importFileName.MatchString(warcName) {
+		return true
+	}
+	file, err := c.storage.Open(indexFileName(warcName))
 	if err != nil {
-		return false
+		return !isOutage(err)
 	}
 	defer file.Close()
-	start := startOf(file)
-	return len(start) > len(indexFormat) && !bytes.HasPrefix(start, []byte(indexFormat)) && !isOwnFile(strings.TrimSuffix(filepath.Base(path), indexFileSuffix)+warcSuffix)
+	start := startOf(file.Whole())
+	return file.Err() == nil && (len(start) <= len(indexFormat) || bytes.HasPrefix(start, []byte(indexFormat)))
 }
 
 func (w *indexFileWriter) discard() {
@@ -123,32 +135,44 @@ func (w *indexFileWriter) discard() {
 
 // indexFile is an open index file whose checksum and version are right.
 type indexFile struct {
-	*os.File
+	file    *storage.File
 	entries *io.SectionReader
 	covered coverage
 }
 
-// openIndexFile reports false unless there is a sound index file for this very WARC.
-func (c *Collection) openIndexFile(warcName string, warc io.ReaderAt) (*indexFile, bool) {
-	file, err := os.Open(c.indexFilePath(warcName))
-	if err != nil {
-		return nil, false
+// openIndexFile returns nil unless there is a sound index file for this very WARC. Its only error is an outage.
+func (c *Collection) openIndexFile(warcName string, warc *storage.File) (*indexFile, error) {
+	open := c.storage.Open
+	if warc.Version == "" { // a file that has not been kept has its index file beside it
+		open = func(name string) (*storage.File, error) { return storage.OpenPath(filepath.Join(c.dir, name)) }
+	}
+	file, err := open(indexFileName(warcName))
+	if isOutage(err) {
+		return nil, err
+	} else if err != nil {
+		return nil, nil //nolint:nilerr // it only saves a scan
 	}
 	version := make([]byte, len(c.index.version)+1)
 	trailer := make([]byte, indexFileTrailer)
 	checksum := crc32.NewIEEE()
-	size, sizeErr := file.Seek(0, io.SeekEnd)
 	_, versionErr := file.ReadAt(version, 0)
-	_, trailerErr := file.ReadAt(trailer, size-indexFileTrailer)
-	_, sumErr := io.Copy(checksum, io.NewSectionReader(file, 0, max(size-crc32.Size, 0)))
-	covered := parseCoverage(trailer)
-	if errors.Join(sizeErr, versionErr, trailerErr, sumErr) != nil || string(version) != c.index.version+"\n" ||
-		!bytes.Equal(checksum.Sum(nil), trailer[coverageSize:]) || !covered.holdsFor(warc) {
+	_, sumErr := io.Copy(checksum, io.NewSectionReader(file, 0, max(file.Size-crc32.Size, 0)))
+	_, trailerErr := file.ReadAt(trailer, file.Size-indexFileTrailer)
+	covered := parseCoverage(trailer[:coverageSize])
+	if errors.Join(versionErr, trailerErr, sumErr) != nil || string(version) != c.index.version+"\n" ||
+		!bytes.Equal(checksum.Sum(nil), trailer[coverageSize:]) || !covered.holdsFor(warcName, warc) {
 		_ = file.Close()
-		return nil, false
+		return nil, cmp.Or(file.Err(), warc.Err())
 	}
 	start := int64(len(version))
-	return &indexFile{file, io.NewSectionReader(file, start, size-start-indexFileTrailer), covered}, true
+	return &indexFile{file, io.NewSectionReader(file, start, file.Size-start-indexFileTrailer), covered}, nil
+}
+
+// close does nothing for nil.
+func (f *indexFile) close() {
+	if f != nil {
+		_ = f.file.Close() // only read from
+	}
 }
 
 // each calls visit with every capture and its entry.

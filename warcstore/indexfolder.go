@@ -11,6 +11,7 @@ import (
 	"github.com/dgraph-io/badger/v4"
 	"github.com/dgraph-io/badger/v4/options"
 	"github.com/gofrs/flock"
+	"github.com/reprise-archive/reprise/warcstore/storage"
 )
 
 const (
@@ -77,7 +78,7 @@ func (x *index) claimTemporaryFolder() (err error) {
 }
 
 func (x *index) claimFolder(parent string) error {
-	if err := os.MkdirAll(parent, folderMode); err != nil {
+	if err := os.MkdirAll(parent, storage.FolderMode); err != nil {
 		return err
 	}
 	if err := checkRoom(parent, 0); err != nil {
@@ -85,7 +86,7 @@ func (x *index) claimFolder(parent string) error {
 	}
 	for n := 0; ; n++ {
 		x.dir = filepath.Join(parent, strconv.Itoa(n))
-		x.lock = flock.New(x.dir+lockSuffix, flock.SetPermissions(fileMode), flock.SetFlag(os.O_RDWR|os.O_CREATE))
+		x.lock = flock.New(x.dir+lockSuffix, flock.SetPermissions(storage.FileMode), flock.SetFlag(os.O_RDWR|os.O_CREATE))
 		if free, err := x.lock.TryLock(); free || err != nil {
 			return err
 		}
@@ -169,7 +170,7 @@ func (x *index) listing() string {
 }
 
 func (x *index) seal() error {
-	return os.WriteFile(filepath.Join(x.dir, sealName), []byte(x.listing()), fileMode)
+	return os.WriteFile(filepath.Join(x.dir, sealName), []byte(x.listing()), storage.FileMode)
 }
 
 // unseal reports whether the index is as a clean stop left it, and marks it as in use.
@@ -179,7 +180,5 @@ func (x *index) unseal() bool {
 	return err == nil && string(seal) == x.listing() && os.Remove(path) == nil
 }
 
-// copyPath returns where the converted copy of an archive is kept.
-func (x *index) copyPath(name string) string {
-	return filepath.Join(x.dir, fmt.Sprintf("%016x.copy", idOfFile(name)))
-}
+// copyName returns the name of an archive's converted copy, in the index's folder.
+func copyName(name string) string { return fmt.Sprintf("%016x.copy", idOfFile(name)) }

@@ -2,10 +2,13 @@ package warcstore
 
 import (
 	"bytes"
+	"errors"
 	"iter"
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/dgraph-io/badger/v4"
 )
 
 // Generation grows whenever lookups may begin to give other results.
@@ -25,7 +28,9 @@ func (c *Collection) captures(prefix, from []byte, towards direction) iter.Seq[*
 func (c *Collection) shownAt(cursor *cursor, key []byte) *Capture {
 	capture, err := cursor.captureAt(key)
 	if err != nil {
-		c.onProblem(err)
+		if !errors.Is(err, badger.ErrKeyNotFound) || !c.index.hasStrays.Load() {
+			c.onProblem(err)
+		}
 		return nil
 	}
 	if c.hides(capture) {
@@ -134,9 +139,10 @@ func (c *Collection) Neighbours(url string, n int) []*Capture {
 		for range n {
 			var capture *Capture
 			for cursor, item := range c.index.items(table, from, towards) {
-				capture, _ = cursor.captureAt(item.Key())
-				from = item.KeyCopy(nil)
-				break
+				if capture, _ = cursor.captureAt(item.Key()); capture != nil {
+					from = item.KeyCopy(nil)
+					break
+				}
 			}
 			if capture == nil {
 				break

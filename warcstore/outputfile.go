@@ -5,8 +5,10 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"runtime"
 	"sync/atomic"
+	"time"
+
+	"github.com/reprise-archive/reprise/warcstore/storage"
 )
 
 // outputFile is a WARC file that this process is writing.
@@ -16,6 +18,7 @@ type outputFile struct {
 	file       *os.File
 	index      *indexFileWriter
 	size       int64
+	began      time.Time
 	dirty      atomic.Bool
 	listed     atomic.Bool // the folder's entry for the file has been synced
 }
@@ -26,14 +29,14 @@ func (c *Collection) createFile(name, tempDir string, info record) (*outputFile,
 	if err != nil {
 		return nil, err
 	}
-	c.files.add(name, true)
+	c.files.change(name, func(file *knownFile) { file.own = true })
 	path := filepath.Join(c.dir, name)
-	file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE|os.O_EXCL, fileMode)
+	file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE|os.O_EXCL, storage.FileMode)
 	if err != nil {
 		index.discard()
 		return nil, err
 	}
-	f := &outputFile{collection: c, name: name, file: file, index: index}
+	f := &outputFile{collection: c, name: name, file: file, index: index, began: time.Now()}
 	if err := buffered(func(w io.Writer) error { return info.writeMember(countingWriter{w, &f.size}) })(file); err != nil {
 		index.discard()
 		return nil, errors.Join(err, file.Close(), os.Remove(path))
@@ -69,7 +72,7 @@ func (f *outputFile) sync() error {
 	if f.listed.Swap(true) {
 		return nil
 	}
-	return syncFolder(f.collection.dir)
+	return storage.SyncFolder(f.collection.dir)
 }
 
 func (f *outputFile) close() error {
@@ -80,18 +83,7 @@ func (f *outputFile) close() error {
 		f.index.discard()
 		return err
 	}
-	f.index.finish(f.collection.indexFilePath(f.name), covered)
+	f.index.finish(f.name, covered)
 	f.collection.index.cover(f.name, covered)
 	return nil
-}
-
-func syncFolder(dir string) error {
-	if runtime.GOOS == "windows" { // folders cannot be synced there
-		return nil
-	}
-	folder, err := os.Open(dir)
-	if err != nil {
-		return err
-	}
-	return errors.Join(folder.Sync(), folder.Close())
 }

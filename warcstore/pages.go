@@ -147,8 +147,11 @@ func (c *Collection) pageList(file fileID) map[string]string {
 		lists.generation, lists.byFile = generation, map[fileID]map[string]string{}
 		for note := range c.Notes(pageListTopic) {
 			list, ok := known[note.file]
-			if !ok {
-				list = c.WithWithheld().readPageList(note)
+			if watch := c.Watch(); !ok {
+				if list = c.WithWithheld().readPageList(note); watch.Err() != nil {
+					lists.generation = 0 // so that it is read again
+					continue
+				}
 			}
 			lists.byFile[note.file] = list
 		}

@@ -54,8 +54,8 @@ var ErrDigestMismatch = errors.New("the record does not match its digest")
 // emit reports the waiting record, with its request if there is one.
 func (s *scanner) emit(request *scanned) error {
 	r := s.waiting
-	if r == nil {
-		return nil
+	if err := s.outage(); r == nil || err != nil {
+		return err
 	}
 	s.waiting = nil
 	capture, ok := captureOf(r.fields)

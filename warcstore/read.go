@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/reprise-archive/reprise/warcstore/storage"
 )
 
 // ErrNoOriginal means that a revisit's payload is in no file of the collection.
@@ -26,6 +28,7 @@ type Content struct {
 	Size int64
 
 	fields fields
+	file   storage.Reader
 	member *io.SectionReader
 	reader *memberReader
 	chunks *bufio.Reader
@@ -61,7 +64,7 @@ func (c *Collection) openStored(capture *Capture) (*Content, error) {
 	}
 	defer content.Close()
 	if err := content.reader.finish(); err != nil {
-		return nil, c.damageAt(capture.location, err)
+		return nil, cmp.Or(content.file.Err(), c.damageAt(capture.location, err))
 	}
 	original, err := c.openOriginal(referredNames(capture, content.fields))
 	if err != nil {
@@ -121,7 +124,9 @@ func (c *Collection) openOriginal(names []string) (*Content, error) {
 			continue
 		}
 		content, err := c.openRecord(at)
-		if err != nil {
+		if isOutage(err) {
+			return nil, err
+		} else if err != nil {
 			return nil, errors.Join(ErrNoOriginal, err)
 		}
 		if found, _ := captureOf(content.fields); slices.Contains(payloadNames(&found), name) {
@@ -133,11 +138,11 @@ func (c *Collection) openOriginal(names []string) (*Content, error) {
 }
 
 func (c *Collection) openRecord(at location) (*Content, error) {
-	file, err := c.files.open(at.file)
+	file, err := c.files.openRecord(at)
 	if err != nil {
 		return nil, err
 	}
-	content := &Content{member: io.NewSectionReader(file, at.offset, at.length), reader: memberReaders.Get().(*memberReader)}
+	content := &Content{file: file, member: io.NewSectionReader(file, at.offset, at.length), reader: memberReaders.Get().(*memberReader)}
 	content.reader.compressed.Reset(content.member)
 	content.fields, content.Size, err = content.reader.next(true)
 	if err == nil {
@@ -149,7 +154,7 @@ func (c *Collection) openRecord(at location) (*Content, error) {
 	}
 	if err != nil {
 		_ = content.Close()
-		return nil, c.damageAt(at, unexpectedEOF(err))
+		return nil, cmp.Or(file.Err(), c.damageAt(at, unexpectedEOF(err)))
 	}
 	content.left = content.Size
 	return content, nil
@@ -194,7 +199,7 @@ func (c *Content) Read(p []byte) (n int, err error) {
 		}
 	}
 	if err != nil {
-		return 0, fmt.Errorf("damaged record: %w", unexpectedEOF(err))
+		return 0, cmp.Or(c.file.Err(), fmt.Errorf("damaged record: %w", unexpectedEOF(err)))
 	}
 	if c.left -= int64(n); c.left == 0 {
 		return n, io.EOF
@@ -224,6 +229,7 @@ func (c *Content) blockSize() int64 {
 // Close frees the content's buffers. It may be called more than once.
 func (c *Content) Close() error {
 	if c.reader != nil {
+		_ = c.file.Close() // only read from
 		memberReaders.Put(c.reader)
 		c.reader, c.left = nil, 0
 	}

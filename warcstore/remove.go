@@ -15,6 +15,7 @@ import (
 	"strings"
 
 	"github.com/gofrs/flock"
+	"github.com/reprise-archive/reprise/warcstore/storage"
 )
 
 // ErrInUse means that another process has the collection open, and would go on serving what was removed.
@@ -49,9 +50,11 @@ func (c *Collection) Remove(ctx context.Context, what Removal) (removed int, err
 	if c.loneFile != "" {
 		return 0, errors.New("an archive file is never changed; import it into a collection first")
 	}
-	if err := c.Refresh(); err != nil {
+	if err := cmp.Or(c.keepFinished(), c.Refresh(), c.Outage()); err != nil {
 		return 0, err
 	}
+	c.stopKeeping() // it uses the index's folder, which is about to be emptied
+	defer func() { c.stopKeeping = c.keepInBackground() }()
 	c.refreshing.Lock()
 	defer c.refreshing.Unlock()
 	release, err := c.index.excludeOthers()
@@ -71,9 +74,7 @@ func (c *Collection) Remove(ctx context.Context, what Removal) (removed int, err
 	if err == nil {
 		err = r.rewrite(ctx, r.holders, r.drop)
 	}
-	c.files.close()
-	c.progress, c.files = map[string]*fileProgress{}, newFileSet(c.dir)
-	return len(r.records), errors.Join(err, c.index.reset(), c.catchUpAll(nil))
+	return len(r.records), errors.Join(err, c.emptyIndex(), c.catchUpAll(nil))
 }
 
 func (r *removal) survey(ctx context.Context) error {
@@ -99,6 +100,7 @@ func (r *removal) survey(ctx context.Context) error {
 				files[name] = true
 				return nil
 			})
+			s.close()
 		}
 	}
 	mark(r.holders, func(capture *Capture) bool {
@@ -168,21 +170,21 @@ func (r *removal) rewrite(ctx context.Context, files map[string]bool, edit func(
 			_, err := s.run(0)
 			return err
 		})
-		if err != nil {
+		if s.close(); err != nil {
 			return err
 		}
 	}
-	c.files.close()
+	c.files.forget()
 	for _, name := range names {
 		if err := c.replaceFile(name, filepath.Join(spool, name)); err != nil {
 			return &WriteError{err}
 		}
 	}
-	return nil
+	return c.keepFinished()
 }
 
 func writeSynced(path string, write func(io.Writer) error) error {
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, fileMode)
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, storage.FileMode)
 	if err != nil {
 		return &WriteError{err}
 	}
@@ -192,12 +194,13 @@ func writeSynced(path string, write func(io.Writer) error) error {
 
 // replaceFile puts another file in the place of one of the collection's.
 func (c *Collection) replaceFile(name, with string) error {
-	if path := c.indexFilePath(name); !isAnotherToolsFile(path) {
-		if err := os.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	c.files.change(name, func(file *knownFile) { file.version = "" })
+	if c.ownsIndexFile(name) {
+		if err := os.Remove(filepath.Join(c.dir, indexFileName(name))); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
 	}
-	return cmp.Or(os.Rename(with, filepath.Join(c.dir, name)), syncFolder(c.dir))
+	return cmp.Or(os.Rename(with, filepath.Join(c.dir, name)), storage.SyncFolder(c.dir))
 }
 
 // excludeOthers takes the locks of the collection's other index folders. Call release even after an error.

@@ -10,6 +10,8 @@ import (
 	"io"
 	"strconv"
 	"strings"
+
+	"github.com/reprise-archive/reprise/warcstore/storage"
 )
 
 // scanned is one whole record.
@@ -26,10 +28,12 @@ type scanned struct {
 
 // scanner reads a file of gzip members in order, and pairs its records into captures.
 type scanner struct {
-	ctx   context.Context //nolint:containedctx // a scanner lasts for one call
-	name  string
-	file  *io.SectionReader
-	keyer Keyer
+	ctx  context.Context //nolint:containedctx // a scanner lasts for one call
+	name string
+	file *io.SectionReader
+	// source, if set, is the collection's file that is read.
+	source *storage.File
+	keyer  Keyer
 	// growing says that the file's end may be a record in mid-write.
 	growing bool
 	// verify has stated digests checked. loadPayloads has small payloads kept, and all hashed.
@@ -43,6 +47,38 @@ type scanner struct {
 
 	reader  *memberReader
 	waiting *scanned // a request or response whose other half may come next
+}
+
+func (c *Collection) newScanner(name string, source *storage.File, growing bool) *scanner {
+	return &scanner{name: name, file: source.Whole(), source: source, keyer: c.keyer, growing: growing, onDamage: func(*Damage) {}}
+}
+
+// scannerOf opens one of the collection's files, or its converted copy. The caller closes it.
+func (c *Collection) scannerOf(name string) (*scanner, error) {
+	growing := c.isGrowing(name) // first, as a file whose recording had stopped has its final size
+	holder, heldAs := c.files.holderOf(name)
+	source, err := holder.Open(heldAs)
+	if err != nil {
+		return nil, err
+	}
+	return c.newScanner(name, source, growing && source.Version == ""), nil
+}
+
+// sizeOf returns how much a scanner of a file would read, or 0.
+func (c *Collection) sizeOf(name string) int64 {
+	holder, heldAs := c.files.holderOf(name)
+	info, _ := holder.Stat(heldAs) // opening it reports that
+	return info.Size
+}
+
+func (s *scanner) close() { _ = s.source.Close() } // only read from
+
+// outage returns why the file cannot be read now, which is not to be taken for damage.
+func (s *scanner) outage() error {
+	if s.source == nil {
+		return nil
+	}
+	return s.source.Err()
 }
 
 // run scans from a record's start, and returns where a later scan should go on.
@@ -59,6 +95,8 @@ func (s *scanner) run(offset int64) (int64, error) {
 		switch {
 		case s.ctx != nil && s.ctx.Err() != nil:
 			return offset, s.ctx.Err()
+		case s.outage() != nil:
+			return offset, s.outage()
 		case errors.Is(err, errEmptyMember):
 			continue
 		case errors.Is(err, errSharedMember), errors.Is(err, ErrNewerFormat):

@@ -13,6 +13,7 @@ import (
 	"slices"
 
 	"github.com/gofrs/flock"
+	"github.com/reprise-archive/reprise/warcstore/storage"
 )
 
 // Each running recording locks a folder of its own under spoolFolder. The lock
@@ -52,14 +53,14 @@ func (d *Draft) Spool() error {
 // spoolGuard is locked while a spool folder is claimed or taken over, so that
 // recovery never mistakes a starting recording for a stopped one.
 func (c *Collection) spoolGuard() *flock.Flock {
-	return flock.New(filepath.Join(c.dir, spoolFolder, lockName), flock.SetPermissions(fileMode))
+	return flock.New(filepath.Join(c.dir, spoolFolder, lockName), flock.SetPermissions(storage.FileMode))
 }
 
 func (c *Collection) claimSpool(dir string) (*flock.Flock, error) {
 	guard := c.spoolGuard()
 	defer guard.Close()
-	lock := flock.New(filepath.Join(dir, lockName), flock.SetPermissions(fileMode))
-	return lock, cmp.Or(os.MkdirAll(dir, folderMode), guard.Lock(), lock.Lock())
+	lock := flock.New(filepath.Join(dir, lockName), flock.SetPermissions(storage.FileMode))
+	return lock, cmp.Or(os.MkdirAll(dir, storage.FolderMode), guard.Lock(), lock.Lock())
 }
 
 // temporarySpool returns a folder on the collection's disk. If a crash leaves it, the next start removes it.
@@ -87,8 +88,12 @@ func (c *Collection) takeOverSpool(dir string) (*flock.Flock, bool) {
 	return lock, free
 }
 
-// isRunning reports whether a process holds the lock of a recording, given in short form.
-func (c *Collection) isRunning(recording string) bool {
+// isGrowing reports whether a process holds the lock of the recording that a file belongs to.
+func (c *Collection) isGrowing(name string) bool {
+	recording, ours := recordingOfFile(name)
+	if !ours {
+		return false
+	}
 	lock := flock.New(filepath.Join(c.spoolPath(recording), lockName), flock.SetFlag(os.O_RDONLY))
 	free, err := lock.TryRLock()
 	_ = lock.Close()

@@ -59,7 +59,7 @@ func open(t testing.TB, dir string) *store {
 		s.problems = append(s.problems, err)
 	}}))
 	s.close = sync.OnceFunc(func() { check(s.Close()) })
-	t.Cleanup(s.close)
+	t.Cleanup(func() { s.close() })
 	return s
 }
 

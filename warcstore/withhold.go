@@ -88,7 +88,8 @@ func (c *Collection) Withholdings() []Withholding {
 	return nil
 }
 
-func (c *Collection) loadWithholdings() {
+// loadWithholdings changes nothing in an outage, and is then called again by the next refresh.
+func (c *Collection) loadWithholdings() error {
 	var all []Withholding
 	for note := range c.Notes(withholdingTopic) {
 		var w Withholding
@@ -96,7 +97,10 @@ func (c *Collection) loadWithholdings() {
 		if err == nil {
 			err = json.Unmarshal(data, &w)
 		}
-		if err != nil {
+		if isOutage(err) {
+			c.index.hasWithholding.Store(true)
+			return err
+		} else if err != nil {
 			c.onProblem(c.damageAt(note.location, err))
 			continue
 		}
@@ -107,6 +111,7 @@ func (c *Collection) loadWithholdings() {
 	}
 	c.withholdings.Store(&all)
 	c.index.generation.Add(1)
+	return nil
 }
 
 // WithWithheld returns a view of the same collection that hides nothing. Close only the original.

@@ -18,6 +18,8 @@ import (
 
 const (
 	defaultMaxFileSize = 100_000_000
+	// Other machines see a file only once it is closed.
+	defaultRemoteFileAge = time.Minute
 	// A payload this large gets a file of its own, so that copying it holds up no other record.
 	ownFileSize     = 16 << 20
 	writeBufferSize = 256 << 10
@@ -37,6 +39,8 @@ type WriterOptions struct {
 	Info [][2]string
 	// MaxFileSize is the size at which a new file is begun; 0 means 100 MB.
 	MaxFileSize int64
+	// MaxFileAge is how long a file stays open; 0 means a minute in a bucket, and no limit in a folder.
+	MaxFileAge time.Duration
 	// OnFailure, if set, is called with the first failed write.
 	OnFailure func(error)
 }
@@ -62,6 +66,9 @@ type Writer struct {
 // NewWriter begins a recording. The caller closes it before the collection.
 func (c *Collection) NewWriter(options WriterOptions) (*Writer, error) {
 	options.MaxFileSize = cmp.Or(options.MaxFileSize, defaultMaxFileSize)
+	if c.isRemote {
+		options.MaxFileAge = cmp.Or(options.MaxFileAge, defaultRemoteFileAge)
+	}
 	w := &Writer{collection: c, options: options, recording: NewID()}
 	w.spoolDir = c.spoolPath(w.recording.Short())
 	var err error
@@ -165,10 +172,17 @@ func (w *Writer) writeShared(c *Capture, encode func(io.Writer) error) (err erro
 		return err
 	}
 	if w.current.size >= w.options.MaxFileSize {
+		w.closeCurrent()
+	}
+	return nil
+}
+
+// closeCurrent is called with w.mu held.
+func (w *Writer) closeCurrent() {
+	if w.current != nil {
 		w.closeInBackground(w.current)
 		w.current = nil
 	}
-	return nil
 }
 
 func (w *Writer) writeOwnFile(c *Capture, encode func(io.Writer) error) error {
@@ -204,6 +218,9 @@ func infoRecord(fileName string, recording ID, pairs [][2]string) record {
 
 func (w *Writer) sync() {
 	w.mu.Lock()
+	if w.current != nil && w.options.MaxFileAge > 0 && time.Since(w.current.began) >= w.options.MaxFileAge {
+		w.closeCurrent()
+	}
 	file := w.current
 	w.mu.Unlock()
 	if file != nil {
@@ -216,10 +233,8 @@ func (w *Writer) sync() {
 func (w *Writer) Close() error {
 	w.stopSync()
 	w.mu.Lock()
-	if w.current != nil {
-		w.closeInBackground(w.current)
-	}
-	w.current, w.closed = nil, true
+	w.closeCurrent()
+	w.closed = true
 	w.mu.Unlock()
 	w.closing.Wait()
 	return errors.Join(w.Err(), w.lock.Close(), os.RemoveAll(w.spoolDir))

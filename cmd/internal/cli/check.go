@@ -14,10 +14,11 @@ type check struct {
 }
 
 type checkReport struct {
-	Files    int           `json:"files"`
-	Captures int           `json:"captures"`
-	Damage   []damageRow   `json:"damage"`
-	Repaired []repairedRow `json:"repaired,omitempty"`
+	Files      int           `json:"files"`
+	Captures   int           `json:"captures"`
+	Damage     []damageRow   `json:"damage"`
+	Repaired   []repairedRow `json:"repaired,omitempty"`
+	IndexFiles int           `json:"indexFiles,omitempty"`
 }
 
 type damageRow struct {
@@ -47,7 +48,8 @@ func checkCommand(t *terminal) *cobra.Command {
 		Long: `Reads the whole collection and reports damage by file and offset. It exits with
 status 1 if it finds any. Replay passes over damage by itself, but other tools may
 stop at it: --repair rewrites each such file with its sound records, and keeps the
-original in the collection's "` + warcstore.DamagedFolder + `" folder.`,
+original in the collection's "` + warcstore.DamagedFolder + `" folder. On S3 it also stores the index files
+that other tools' WARCs lack, so that no replica need read those WARCs to start.`,
 		Example: `  reprise check news
   reprise check news --repair`,
 		Args:              takes(0, "COLLECTION"),
@@ -74,6 +76,9 @@ func (c *check) run(ctx context.Context, args []string) error {
 				repairable = append(repairable, file.Name)
 			}
 		})
+		if c.repair && err == nil {
+			report.IndexFiles, err = collection.ShareIndexFiles(ctx)
+		}
 		for i := 0; c.repair && err == nil && i < len(repairable); i++ {
 			var original string
 			if original, err = collection.Repair(repairable[i]); err == nil {
@@ -104,6 +109,9 @@ func (c *check) print(report checkReport) error {
 	}
 	for _, repaired := range report.Repaired {
 		t.print("Rewrote %s. The original is now %s", repaired.File, repaired.Original)
+	}
+	if report.IndexFiles > 0 {
+		t.print("Stored %s.", count(report.IndexFiles, "index file"))
 	}
 	verdict := "no damage"
 	if len(report.Damage) > 0 {

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"time"
 
@@ -17,7 +18,10 @@ func readCollection(t *terminal, path string, onProblem func(error), work func(*
 	if err != nil {
 		return collectionProblem(err, path)
 	}
-	return errors.Join(work(collection), collection.Close())
+	// What was printed in an outage may lack something.
+	watch := collection.Watch()
+	err = work(collection)
+	return errors.Join(cmp.Or(watch.Err(), err), collection.Close())
 }
 
 func collectionProblem(err error, path string) error {

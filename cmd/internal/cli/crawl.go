@@ -49,7 +49,8 @@ A PATTERN is part of a URL, with * for anything, or a regular expression.`,
 		Example: `  reprise crawl docs example.com/manual/
   reprise crawl news example.com --depth 1 --exclude '/tag/*' --steps consent.txt
   reprise crawl news --seeds urls.txt --depth 0
-  reprise crawl news --sitemap example.com/sitemap.xml --limit 500`,
+  reprise crawl news --sitemap example.com/sitemap.xml --limit 500
+  reprise crawl s3://archive/news --seeds urls.txt --shard 2/8`,
 		Args:              takes(math.MaxInt, "COLLECTION"),
 		ValidArgsFunction: completeCollection,
 		RunE:              running(c.run),
@@ -58,6 +59,7 @@ A PATTERN is part of a URL, with * for anything, or a regular expression.`,
 	flags.SortFlags = false
 	flags.StringArrayVar(&c.seedFiles, "seeds", nil, "also begin at the URLs in `FILE`, one on each line; - is stdin")
 	flags.StringArrayVar(&c.sitemaps, "sitemap", nil, "also begin at the pages of the sitemap at `URL`, or in a file")
+	flags.Var((*shard)(&c.options.Shard), "shard", "take only share `I/N` of the seeds, from 1/N to N/N, by host")
 	flags.StringArrayVar(&c.options.Include, "include", nil, "follow the links that match `PATTERN`, in place of the seed's folder")
 	flags.StringArrayVar(&c.options.Exclude, "exclude", nil, "follow no link that matches `PATTERN`")
 	flags.IntVar(&c.options.Depth, "depth", crawl.NoLimit, "go at most `N` links from a seed; -1 is no limit")
@@ -71,6 +73,7 @@ A PATTERN is part of a URL, with * for anything, or a regular expression.`,
 	flags.BoolVar(&c.asJSON, "json", false, "print a JSON array of the pages")
 	c.addWebFlags(command)
 	c.addSecretFlags(command)
+	c.addFileFlags(command)
 	return command
 }
 
@@ -179,8 +182,11 @@ func (c *crawling) run(ctx context.Context, args []string) error {
 	if c.asJSON {
 		closeErr = errors.Join(closeErr, c.list.close())
 	}
-	if ctx.Err() == nil && err != nil {
-		return err
+	if errors.Is(err, crawl.ErrEmptyShard) {
+		t.say("Nothing was crawled: %s.", err)
+		return closeErr
+	} else if ctx.Err() == nil && err != nil {
+		return errors.Join(err, closeErr)
 	}
 	return cmp.Or(closeErr, c.summarize(collection, result, ctx.Err() != nil))
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/reprise-archive/reprise/proxy"
 	"github.com/reprise-archive/reprise/proxy/fetchset"
 	"github.com/reprise-archive/reprise/warcstore"
+	"github.com/reprise-archive/reprise/warcstore/storage"
 	"github.com/spf13/cobra"
 )
 
@@ -77,10 +78,10 @@ func (d *diff) failingKinds() ([]proxy.Outcome, error) {
 // readRun reads a collection, an archive file or a fetch log, for the length of work.
 func readRun(t *terminal, path string, work func(*fetchset.Run) error) error {
 	info, err := os.Stat(path)
-	if err != nil {
+	if err != nil && !storage.IsURL(path) {
 		return failed(err, "name a collection, or a file that --fetch-log wrote")
 	}
-	if info.IsDir() || warcstore.HasArchiveName(path) {
+	if err != nil || info.IsDir() || warcstore.HasArchiveName(path) {
 		return readCollection(t, path, t.warn, func(c *warcstore.Collection) error { return work(fetchset.OfCollection(c)) })
 	}
 	file, err := os.Open(path)

@@ -60,21 +60,3 @@ func progressBar(work string, done, total int, noun string) string {
 	filled := width * done / max(total, done, 1)
 	return fmt.Sprintf("%s [%s%s] %d of %s", work, strings.Repeat("█", filled), strings.Repeat("·", width-filled), done, count(total, noun))
 }
-
-// duration is a flag for a length of time. A bare number is in seconds.
-type duration time.Duration
-
-func (d *duration) String() string { return time.Duration(*d).String() }
-func (d *duration) Type() string   { return "duration" }
-
-func (d *duration) Set(text string) error {
-	parsed, err := time.ParseDuration(text)
-	if err != nil {
-		parsed, err = time.ParseDuration(text + "s")
-	}
-	if err != nil || parsed < 0 {
-		return errors.New("write a time such as 500ms, 30s or 2m")
-	}
-	*d = duration(parsed)
-	return nil
-}

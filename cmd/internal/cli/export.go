@@ -12,6 +12,7 @@ import (
 
 	"github.com/reprise-archive/reprise/proxy/export"
 	"github.com/reprise-archive/reprise/warcstore"
+	"github.com/reprise-archive/reprise/warcstore/storage"
 	"github.com/spf13/cobra"
 )
 
@@ -77,6 +78,8 @@ func (e *exporting) readFlags(collection, path string) (err error) {
 	switch source, _ := os.Stat(collection); {
 	case os.SameFile(source, target) || os.SameFile(source, folder) && warcstore.HasArchiveName(path):
 		return usageProblem(errors.New("the export would be part of what it is made from"), "write it to another folder or name")
+	case storage.IsURL(path):
+		return usageProblem(errors.New("an export is written to a file on this machine"), "to copy it to a bucket afterwards, run: reprise import s3://BUCKET/PREFIX FILE")
 	case target != nil && !e.force:
 		return failed(fmt.Errorf("%s exists", path), "choose another name, or add --force to replace it")
 	}
@@ -99,7 +102,9 @@ func (e *exporting) run(ctx context.Context, args []string) error {
 			}
 		}
 		return writeWhole(path, func(file *os.File) (err error) {
-			if report, err = export.Write(ctx, collection, file, path, e.options); err == nil {
+			watch := collection.Watch()
+			report, err = export.Write(ctx, collection, file, path, e.options)
+			if err = cmp.Or(watch.Err(), err); err == nil {
 				size, err = file.Seek(0, io.SeekCurrent)
 			}
 			return err

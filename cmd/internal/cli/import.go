@@ -12,6 +12,7 @@ import (
 
 	"github.com/reprise-archive/reprise/proxy"
 	"github.com/reprise-archive/reprise/warcstore"
+	"github.com/reprise-archive/reprise/warcstore/storage"
 	"github.com/spf13/cobra"
 )
 
@@ -63,6 +64,9 @@ up its whole records, and the exit status is 1.`,
 func findSources(paths []string, collection string) (sources []source, total int64, err error) {
 	own, _ := os.Stat(collection)
 	for _, root := range paths {
+		if storage.IsURL(root) {
+			return nil, 0, usageProblem(fmt.Errorf("%s is not a file on this machine", root), "download it first; a bucket can also be replayed where it is")
+		}
 		if root, err = followLink(root); err != nil {
 			return nil, 0, failed(err, "check the path")
 		}
@@ -119,7 +123,7 @@ func (i *importing) run(ctx context.Context, args []string) error {
 		progress(total, total)
 		row := importRow{File: source.path, Outcome: "imported", Captures: report.Captures, Bodiless: report.Bodiless, Damage: damageRows(report.Damage)}
 		switch {
-		case ctx.Err() != nil || isA[*warcstore.WriteError](importErr):
+		case ctx.Err() != nil || isA[*warcstore.WriteError](importErr) || errors.Is(importErr, storage.ErrUnavailable):
 			return errors.Join(importErr, list.close(), collection.Close())
 		case errors.Is(importErr, warcstore.ErrAlreadyImported):
 			row.Outcome = "duplicate"

@@ -9,6 +9,7 @@ import (
 	"github.com/reprise-archive/reprise/cmd/internal/browser"
 	"github.com/reprise-archive/reprise/proxy"
 	"github.com/reprise-archive/reprise/warcstore"
+	"github.com/reprise-archive/reprise/warcstore/storage"
 )
 
 const (
@@ -48,13 +49,21 @@ func problemOf(err error) *problem {
 	socket, _ := errors.AsType[*net.OpError](err)
 	switch {
 	case errors.Is(err, proxy.ErrNeedsAuth):
-		return usageProblem(err, "add --auth USER:PASSWORD, or listen on 127.0.0.1")
+		return usageProblem(err, "add --auth USER:PASSWORD, or listen on 127.0.0.1 with no --balancer")
 	case errors.Is(err, proxy.ErrUntrusted):
 		return failed(err, "to see how to trust it, run: reprise ca")
 	case errors.Is(err, browser.ErrNotFound):
 		return failed(err, "install it, or give the program's path to --browser")
 	case errors.Is(err, warcstore.ErrNewerFormat):
 		return failed(err, "upgrade reprise")
+	case isA[*warcstore.WaitingError](err):
+		return failed(err, "nothing is lost: any reprise that has this collection open on this machine, such as reprise ls, uploads them when it can")
+	case errors.Is(err, storage.ErrBadAddress):
+		return usageProblem(err, "")
+	case errors.Is(err, storage.ErrRefused):
+		return failed(err, "check that the bucket exists, and AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE")
+	case errors.Is(err, storage.ErrUnavailable):
+		return failed(err, "check that the store is running, and AWS_ENDPOINT_URL")
 	case isA[*warcstore.Damage](err):
 		return failed(err, "the file's whole records are still used; for a full report, run: reprise check")
 	case isA[*warcstore.WriteError](err):

@@ -5,9 +5,11 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/reprise-archive/reprise/proxy"
 	"github.com/reprise-archive/reprise/rewrite"
+	"github.com/reprise-archive/reprise/warcstore"
 	"github.com/spf13/cobra"
 )
 
@@ -16,6 +18,8 @@ type reaching struct {
 	filtering
 	insecure                                []string
 	allowPrivate, keepSecrets, recordTyping bool
+	maxFileSize                             size
+	maxFileAge                              duration
 }
 
 func (r *reaching) addWebFlags(command *cobra.Command) {
@@ -29,6 +33,11 @@ func (r *reaching) addSecretFlags(command *cobra.Command) {
 	command.Flags().BoolVar(&r.recordTyping, "record-typing", false, "keep typed text, but never a credential, so that verify can type it again")
 }
 
+func (r *reaching) addFileFlags(command *cobra.Command) {
+	command.Flags().Var(&r.maxFileSize, "max-file-size", "close a WARC file at `SIZE` (default 100MB)")
+	command.Flags().Var(&r.maxFileAge, "max-file-age", "close a WARC file after `TIME` (default 1m on S3, else never)")
+}
+
 // needsPatch refuses the flags of a command that was not asked to go to the web.
 func (r *reaching) needsPatch(patch bool) error {
 	if !patch && (r.isSet() || r.allowPrivate || r.insecure != nil) {
@@ -40,6 +49,7 @@ func (r *reaching) needsPatch(patch bool) error {
 // recordOptions also allows the hosts of the URLs that the user has named.
 func (r *reaching) recordOptions(t *terminal, shared proxy.Options, named []string) (options proxy.RecordOptions, err error) {
 	options = proxy.RecordOptions{Options: shared, AllowScripts: r.allowScripts, RecordTyping: r.recordTyping}
+	options.MaxFileSize, options.MaxFileAge = int64(r.maxFileSize), time.Duration(r.maxFileAge)
 	options.KeepSecrets, options.Origins.AllowPrivate = r.keepSecrets, r.allowPrivate
 	for _, url := range named {
 		options.Origins.AllowedHosts = append(options.Origins.AllowedHosts, rewrite.SplitURL(url).Host())
@@ -71,7 +81,7 @@ func addInfo(options *proxy.RecordOptions, name string, values ...string) {
 }
 
 func checkChangeable(collection string) error {
-	if isFile(collection) {
+	if warcstore.IsFile(collection) {
 		return usageProblem(errors.New("an archive file is never changed"), "first run: reprise import COLLECTION "+shellWord(collection))
 	}
 	return nil

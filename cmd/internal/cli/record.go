@@ -23,9 +23,9 @@ func recordCommand(t *terminal) *cobra.Command {
 		Use:   "record COLLECTION [URL...]",
 		Short: "Record what a browser loads",
 		Long: `Runs a proxy that copies all that passes through it to COLLECTION, a folder of WARC
-files, which is made if need be. With a URL it also opens a browser that is set up
-to use it. Passwords, cookies and tokens reach the sites, but not the files.
-The collection remembers each --allow-script.`,
+files, which is made if need be, or s3://bucket/prefix. With a URL it also opens a
+browser that is set up to use it. Passwords, cookies and tokens reach the sites, but
+not the files. The collection remembers each --allow-script.`,
 		Example: `  reprise record news example.com
   reprise record news --open --browser firefox --only example.com
   reprise record news --filter easylist.txt --allow-script '||disqus.com^'
@@ -40,6 +40,8 @@ The collection remembers each --allow-script.`,
 	flags.BoolVar(&r.paused, "paused", false, "keep nothing until recording is resumed in the console")
 	r.addWebFlags(command)
 	r.addSecretFlags(command)
+	r.addFileFlags(command)
+	r.addOperatorFlags(command)
 	return command
 }
 

@@ -34,6 +34,7 @@ recorded. With a URL it also opens a browser that is set up to use it.`,
 		Example: `  reprise replay news example.com
   reprise replay news example.com --at 2027-01-02
   reprise replay site.wacz example.com
+  reprise replay s3://archive/news --listen :8080 --balancer 10.0.0.0/24
   reprise replay news --visit 3f9c2a7b51de
   reprise replay fixtures --listen 127.0.0.1:0 --json --fail-on-miss
   reprise replay news example.com --patch`,
@@ -49,6 +50,8 @@ recorded. With a URL it also opens a browser that is set up to use it.`,
 	r.addWebFlags(command)
 	r.addSecretFlags(command)
 	command.Flags().BoolVar(&r.public, "public", false, "with --auth, let anyone read and replay, and guard only changes")
+	r.drain = duration(30 * time.Second)
+	r.addOperatorFlags(command)
 	return command
 }
 

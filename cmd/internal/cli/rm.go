@@ -9,6 +9,7 @@ import (
 
 	"github.com/reprise-archive/reprise/cmd/internal/curate"
 	"github.com/reprise-archive/reprise/warcstore"
+	"github.com/reprise-archive/reprise/warcstore/storage"
 	"github.com/spf13/cobra"
 )
 
@@ -51,6 +52,8 @@ func removeVisits(ctx context.Context, t *terminal, collection *warcstore.Collec
 	}
 	if originals, _ := os.ReadDir(filepath.Join(path, warcstore.DamagedFolder)); len(originals) > 0 {
 		t.say("The files in the collection's %q folder were not changed, and may still hold it.", warcstore.DamagedFolder)
+	} else if storage.IsURL(path) {
+		t.say("Earlier versions of the objects, if the bucket keeps any, and those under %q may still hold it.", warcstore.DamagedFolder+"/")
 	}
 	if asJSON {
 		return t.printJSON(removed)

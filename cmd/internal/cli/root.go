@@ -55,6 +55,7 @@ answers from those files and gives each page the same values again.`,
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
+	root.PersistentFlags().Var(logFormat{t}, "log-format", "write progress and problems to stderr as `FORMAT`: text or json")
 	root.SetVersionTemplate("reprise {{.Version}}\n")
 	cobra.EnableCommandSorting = false
 	root.AddCommand(demoCommand(t), recordCommand(t), replayCommand(t), openCommand(t), crawlCommand(t), verifyCommand(t), diffCommand(t), assessCommand(t),

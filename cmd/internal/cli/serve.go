@@ -13,6 +13,7 @@ import (
 
 	"github.com/reprise-archive/reprise/cmd/internal/browser"
 	"github.com/reprise-archive/reprise/cmd/internal/console"
+	"github.com/reprise-archive/reprise/cmd/internal/metrics"
 	"github.com/reprise-archive/reprise/proxy"
 	"github.com/reprise-archive/reprise/proxy/ca"
 	"github.com/spf13/cobra"
@@ -20,9 +21,11 @@ import (
 
 // serving is what record and replay share: a listening proxy, and perhaps a browser on it.
 type serving struct {
+	operating
 	terminal *terminal
 	tally    tally
 	console  *console.Console
+	metrics  *metrics.Metrics
 	windows  windows
 	// proxy is set before the console is served.
 	proxy  *proxy.Proxy
@@ -74,14 +77,18 @@ func (s *serving) options(collection string) (proxy.Options, error) {
 	if s.public && auth == "" {
 		return proxy.Options{}, usageProblem(errors.New("--public has no effect without --auth"), "")
 	}
-	s.console = s.newConsole(collection)
+	balancers, err := s.parseBalancers()
+	if err != nil {
+		return proxy.Options{}, err
+	}
+	s.console, s.metrics = s.newConsole(collection), metrics.New(version())
 	authority, err := loadAuthority()
 	if err == nil && s.fetchLogPath != "" {
 		s.fetchLog, err = createFetchLog(s.fetchLogPath)
 	}
 	return proxy.Options{
 		Collection: collection, Listen: listen, Auth: auth, Public: s.public, Names: s.hostNames(), AskNames: s.askNames, Authority: authority,
-		OnFetch: s.onFetch, OnProblem: s.terminal.warn, OnIndexing: s.terminal.progress("Indexing"),
+		Balancers: balancers, Metrics: s.metrics, OnFetch: s.onFetch, OnProblem: s.terminal.warn, OnIndexing: s.terminal.progress("Indexing"),
 	}, err
 }
 
@@ -92,7 +99,7 @@ func (s *serving) hostNames() []string {
 }
 
 func (s *serving) newConsole(collection string) *console.Console {
-	path, _ := filepath.Abs(collection) // else its name is left empty
+	path, _ := filepath.Abs(collection) // else its name is left empty; a URL keeps its last part
 	options := console.Options{Name: filepath.Base(path), Version: version(), OnProblem: s.terminal.warn}
 	if s.windows.name != "none" {
 		options.Browser = s.windows.name
@@ -121,8 +128,13 @@ func loadAuthority() (*ca.Authority, error) {
 
 func (s *serving) onFetch(fetch proxy.Fetch) {
 	s.console.OnFetch(fetch)
+	s.metrics.Add(fetch)
 	if s.tally.add(fetch); s.fetchLog != nil && fetch.Outcome != proxy.Unkept {
 		s.fetchLog.Add(fetch)
+	}
+	if s.terminal.events != nil {
+		s.terminal.logFetch(fetch)
+		return
 	}
 	switch fetch.Outcome { //nolint:exhaustive // the rest are only counted
 	case proxy.Missed:
@@ -141,6 +153,8 @@ func (s *serving) run(ctx context.Context, p *proxy.Proxy, collection string) er
 	t := s.terminal
 	s.proxy = p
 	s.console.Attach(p)
+	s.metrics.Attach(p)
+	wasTerminated := watchTermination()
 	if s.asJSON {
 		if err := t.printJSON(map[string]string{"address": p.Addr().String(), "proxy": p.URL().String(), "ca": p.Authority().Path, "console": consoleURL(p)}); err != nil {
 			return errors.Join(err, p.Close())
@@ -153,7 +167,7 @@ func (s *serving) run(ctx context.Context, p *proxy.Proxy, collection string) er
 	if opened != nil {
 		exited = opened.Exited()
 		t.say("Close the browser, or press Ctrl-C, to stop.")
-	} else {
+	} else if t.events == nil {
 		s.explainSetup(p)
 	}
 	redraw := time.NewTicker(200 * time.Millisecond)
@@ -178,6 +192,9 @@ func (s *serving) run(ctx context.Context, p *proxy.Proxy, collection string) er
 	}
 	t.setStatus("Stopping…")
 	defer t.setStatus("")
+	if wasTerminated() {
+		s.drainProxy(t, p)
+	}
 	if err := s.windows.close(); err != nil {
 		t.warn(err)
 	}

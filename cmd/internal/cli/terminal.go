@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"log/slog"
 	"os"
 	"regexp"
 	"strconv"
@@ -23,6 +24,8 @@ type terminal struct {
 	out, log *os.File
 	// live says that log can show a status line that changes.
 	live bool
+	// events, if set, takes all that would go to log.
+	events *slog.Logger
 
 	mu     sync.Mutex
 	status string
@@ -62,6 +65,10 @@ func (t *terminal) print(format string, args ...any) { _, _ = t.out.WriteString(
 
 // say writes a line of progress, above the status line.
 func (t *terminal) say(format string, args ...any) {
+	if t.events != nil {
+		t.events.Info(strings.TrimSpace(line(format, args...)))
+		return
+	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.redraw(line(format, args...), t.status)
@@ -88,6 +95,10 @@ func (t *terminal) redraw(above, status string) {
 }
 
 func (t *terminal) report(p *problem) {
+	if t.events != nil {
+		t.logProblem(p)
+		return
+	}
 	if p.error != nil {
 		t.say("reprise: %s", strings.ReplaceAll(p.Error(), "\n", "; "))
 	}
@@ -127,9 +138,11 @@ func jsonText(value any) (string, error) {
 	encoder := json.NewEncoder(&b)
 	encoder.SetEscapeHTML(false)
 	err := encoder.Encode(value)
-	return unsafeInJSON.ReplaceAllStringFunc(strings.TrimSuffix(b.String(), "\n"), func(r string) string {
-		return fmt.Sprintf(`\u%04x`, []rune(r)[0])
-	}), err
+	return escapeInJSON(strings.TrimSuffix(b.String(), "\n")), err
+}
+
+func escapeInJSON(text string) string {
+	return unsafeInJSON.ReplaceAllStringFunc(text, func(r string) string { return fmt.Sprintf(`\u%04x`, []rune(r)[0]) })
 }
 
 var unsafeInJSON = regexp.MustCompile(`[\x{7f}-\x{9f}\x{202a}-\x{202e}\x{2066}-\x{2069}]`)

@@ -190,7 +190,9 @@ func (v *verifying) verify(ctx context.Context, through *proxy.Proxy, jobs []ver
 			t.say("%s", bar)
 		}
 	}
+	watch := through.Collection().Watch()
 	results, err := verify.Run(ctx, through, jobs, v.options)
+	err = cmp.Or(err, watch.Err())
 	var patching verify.Patching
 	if work = "Patching"; err == nil && v.patch {
 		patching, err = verify.Patch(ctx, through, jobs, results, v.options)

@@ -4,6 +4,7 @@ package crawl
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/reprise-archive/reprise/cmd/internal/browser"
@@ -26,6 +27,7 @@ type Plan struct {
 	Depth        int
 	Steps        []Step
 	IgnoreRobots bool
+	Shard        Shard `json:",omitzero"`
 }
 
 // Options say how a crawl is run.
@@ -140,6 +142,9 @@ func (c *crawler) seeds(ctx context.Context, port *proxy.Port) (seeds []target, 
 	}
 	if len(seeds) == 0 {
 		return nil, ErrNoSeeds
+	}
+	if seeds = slices.DeleteFunc(seeds, func(seed target) bool { return !c.Shard.has(seed.URL) }); len(seeds) == 0 {
+		return nil, ErrEmptyShard
 	}
 	return seeds, nil
 }

@@ -1,0 +1,104 @@
+package storage
+
+import (
+	"io"
+	"sync"
+)
+
+// maxPassedBlocks is how much is read and not asked for, sooner than end a request or begin another.
+const maxPassedBlocks = 16
+
+var blocks = sync.Pool{New: func() any { return new([blockSize]byte) }}
+
+// objectReader reads an object through the cache. At the first block that is not there it asks
+// for all the rest of its stretch, so that a stretch of any length costs one request.
+type objectReader struct {
+	bucket *Bucket
+	name   string
+	object
+	// end is where the stretch ends.
+	end int64
+	err error
+
+	// body, unless it is nil, is at the start of block next, and ends before block last.
+	body       io.ReadCloser
+	next, last int64
+	// held, unless it is nil, has the block before next.
+	held *[blockSize]byte
+}
+
+func (r *objectReader) Err() error { return r.err }
+
+func (r *objectReader) ReadAt(p []byte, offset int64) (n int, err error) {
+	for n < len(p) && r.err == nil {
+		at := offset + int64(n)
+		if at >= r.Size || at < 0 {
+			return n, io.EOF
+		}
+		number, within := at/blockSize, at%blockSize
+		part := p[n:][:min(int64(len(p)-n), blockSize-within, r.Size-at)]
+		isHeld := r.held != nil && number == r.next-1
+		if !isHeld && r.bucket.cache.read(blockID{r.id, number}, part, within) {
+			r.bucket.cachedBytes.Add(uint64(len(part)))
+		} else if err := r.hold(number); err != nil {
+			r.err = r.bucket.failRead(err)
+			break
+		} else {
+			copy(part, r.held[within:])
+		}
+		n += len(part)
+	}
+	return n, r.err
+}
+
+// hold fetches a block. A request that has been open for a while may have been dropped, and is then made again.
+func (r *objectReader) hold(number int64) (err error) {
+	if r.held != nil && number == r.next-1 {
+		return nil
+	}
+	if r.body != nil && number >= r.next && number < min(r.last, r.next+maxPassedBlocks) && r.readThrough(number) == nil {
+		return nil
+	}
+	r.release()
+	r.next, r.last = number, max(number+1, (min(r.end, r.Size)+blockSize-1)/blockSize)
+	if r.body, err = r.bucket.remote.get(r.name, r.Version, number*blockSize, min(r.last*blockSize, r.Size)); err != nil {
+		return err
+	}
+	r.bucket.fetches.Add(1)
+	return r.readThrough(number)
+}
+
+func (r *objectReader) readThrough(number int64) error {
+	if r.held == nil {
+		r.held = blocks.Get().(*[blockSize]byte)
+	}
+	for ; r.next <= number; r.next++ {
+		block := r.held[:min(blockSize, r.Size-r.next*blockSize)]
+		if _, err := io.ReadFull(r.body, block); err != nil {
+			r.release()
+			return r.bucket.remote.failure("read", r.name, err)
+		}
+		r.bucket.fetchedBytes.Add(uint64(len(block)))
+		r.bucket.cache.put(blockID{r.id, r.next}, block)
+	}
+	return nil
+}
+
+func (r *objectReader) release() {
+	if r.body != nil {
+		_ = r.body.Close() // only read from
+	}
+	if r.held != nil {
+		blocks.Put(r.held)
+	}
+	r.body, r.held = nil, nil
+}
+
+// Close ends any request. The reader can still be used.
+func (r *objectReader) Close() error {
+	if r.body != nil && r.last-r.next <= maxPassedBlocks {
+		_ = r.readThrough(r.last - 1) // nobody has asked for it yet
+	}
+	r.release()
+	return nil
+}
