@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/cespare/xxhash/v2"
+	"golang.org/x/sync/singleflight"
 )
 
 const (
@@ -31,6 +32,8 @@ type Bucket struct {
 	local  *Folder
 	remote *remote
 	cache  *cache
+	// fetching has readers share the request that one of them has begun for a block.
+	fetching singleflight.Group
 	// only, if set, is the start of the names that are listed.
 	only    string
 	stop    context.CancelFunc

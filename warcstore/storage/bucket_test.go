@@ -217,3 +217,27 @@ func TestURLs(t *testing.T) {
 		}
 	}
 }
+
+func TestReadersOfOneBlockShareARequest(t *testing.T) {
+	store, data := storagetest.Start(t), noise(30_000)
+	store.Put("a", data)
+	b := openBucket(t)
+	var begun, readers sync.WaitGroup
+	begun.Add(30)
+	store.Fail(func(w http.ResponseWriter, r *http.Request, store http.Handler) {
+		begun.Wait()
+		store.ServeHTTP(w, r)
+	})
+	for i := range int64(30) {
+		readers.Go(func() {
+			begun.Done()
+			if got, err := readPart(b, "a", i*1000, i*1000+1000); err != nil || !bytes.Equal(got, data[i*1000:][:1000]) {
+				t.Errorf("part %d is wrong: %v", i, err)
+			}
+		})
+	}
+	// One that misses the cache just as the request ends makes its own.
+	if readers.Wait(); b.Status().Fetches > 5 {
+		t.Errorf("they made %d requests", b.Status().Fetches)
+	}
+}

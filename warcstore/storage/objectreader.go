@@ -1,6 +1,7 @@
 package storage
 
 import (
+	"fmt"
 	"io"
 	"sync"
 )
@@ -37,25 +38,47 @@ func (r *objectReader) ReadAt(p []byte, offset int64) (n int, err error) {
 		}
 		number, within := at/blockSize, at%blockSize
 		part := p[n:][:min(int64(len(p)-n), blockSize-within, r.Size-at)]
-		isHeld := r.held != nil && number == r.next-1
-		if !isHeld && r.bucket.cache.read(blockID{r.id, number}, part, within) {
-			r.bucket.cachedBytes.Add(uint64(len(part)))
-		} else if err := r.hold(number); err != nil {
+		if err := r.readBlock(number, part, within); err != nil {
 			r.err = r.bucket.failRead(err)
 			break
-		} else {
-			copy(part, r.held[within:])
 		}
 		n += len(part)
 	}
 	return n, r.err
 }
 
-// hold fetches a block. A request that has been open for a while may have been dropped, and is then made again.
-func (r *objectReader) hold(number int64) (err error) {
-	if r.held != nil && number == r.next-1 {
+func (r *objectReader) readBlock(number int64, p []byte, offset int64) error {
+	block := blockID{r.id, number}
+	isHeld := func() bool { return r.held != nil && number == r.next-1 }
+	isCached := func() bool {
+		ok := r.bucket.cache.read(block, p, offset)
+		if ok {
+			r.bucket.cachedBytes.Add(uint64(len(p)))
+		}
+		return ok
+	}
+	if !isHeld() && isCached() {
 		return nil
 	}
+	var err error
+	if r.body == nil {
+		// A page's resources are asked for together, and often lie in one block.
+		_, err, _ = r.bucket.fetching.Do(fmt.Sprint(block), func() (any, error) { return nil, r.hold(number) })
+		if err == nil && !isHeld() && isCached() {
+			return nil
+		}
+	}
+	if err == nil && !isHeld() {
+		err = r.hold(number)
+	}
+	if err == nil {
+		copy(p, r.held[offset:])
+	}
+	return err
+}
+
+// hold fetches a block. A request that has been open for a while may have been dropped, and is then made again.
+func (r *objectReader) hold(number int64) (err error) {
 	if r.body != nil && number >= r.next && number < min(r.last, r.next+maxPassedBlocks) && r.readThrough(number) == nil {
 		return nil
 	}
