@@ -8,6 +8,7 @@ package main
 import (
 	"bufio"
 	"encoding/json"
+	"flag"
 	"fmt"
 	"io"
 	"log"
@@ -75,12 +76,14 @@ func write(dir string, pages int) {
 }
 
 func main() {
-	dir, pages := os.Args[1], 100_000
-	if len(os.Args) > 2 {
-		pages = must(strconv.Atoi(os.Args[2]))
-	}
+	pages, onlyWrite := flag.Int("pages", 100_000, "how many pages to write"), flag.Bool("write", false, "only write the collection")
+	flag.Parse()
+	dir := flag.Arg(0)
 	if _, err := os.Stat(dir); err != nil {
-		write(dir, pages)
+		write(dir, *pages)
+	}
+	if *onlyWrite {
+		return
 	}
 	replay := exec.Command("reprise", "replay", dir, "--listen", "127.0.0.1:0", "--json")
 	out, began := must(replay.StdoutPipe()), time.Now()
