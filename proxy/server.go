@@ -93,7 +93,7 @@ func (report panicLog) Write(line []byte) (int, error) {
 	return len(line), nil
 }
 
-// admit checks credentials, and gives a request in a tunnel its whole URL.
+// admit counts a request as an exchange, and sends it where it belongs.
 func (p *Proxy) admit(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.ProtoMajor == 2 { // each such request has a new goroutine
@@ -103,32 +103,36 @@ func (p *Proxy) admit(next http.Handler) http.Handler {
 			panic(http.ErrAbortHandler)
 		}
 		defer p.exchanges.done()
-		switch t := tunnelOf(r.Context()); {
-		case t != nil && r.Method == http.MethodConnect:
-			http.Error(w, "reprise: a tunnel cannot hold another", http.StatusMethodNotAllowed)
-			return
-		case t == nil && r.ProtoMajor == 2:
-			http.Error(w, "reprise: speak HTTP/1.1 to the proxy itself", http.StatusHTTPVersionNotSupported)
-			return
-		case t != nil:
-			if r.URL.Scheme, r.URL.Host = t.scheme, t.authorityOf(r); r.Close {
-				t.joined.Multiplex() // the answer then goes out with the end of TLS
-			}
-		case (r.URL.IsAbs() || r.Method == http.MethodConnect) && (!p.isAuthorized(r) && !p.options.Public || p.lacksName(r)):
-			w.Header().Set("Proxy-Authenticate", `Basic realm="reprise"`)
-			wanted := "the user name and password given to --auth"
-			if p.options.Auth == "" {
-				wanted = "a user name, with any password"
-			}
-			http.Error(w, "reprise: this proxy needs "+wanted, http.StatusProxyAuthRequired)
-			return
-		}
-		if tunnelOf(r.Context()) == nil && p.isForOwnAddress(r) {
+		t := tunnelOf(r.Context())
+		switch {
+		case p.refuse(w, r, t):
+		case t == nil && p.isForOwnAddress(r):
 			p.serveOwnAddress(w, r)
-			return
+		default:
+			t.complete(r)
+			next.ServeHTTP(w, r)
 		}
-		next.ServeHTTP(w, r)
 	})
+}
+
+// refuse reports whether it has answered a request that is out of place, or lacks credentials.
+func (p *Proxy) refuse(w http.ResponseWriter, r *http.Request, t *tunnel) bool {
+	switch {
+	case t != nil && r.Method == http.MethodConnect:
+		http.Error(w, "reprise: a tunnel cannot hold another", http.StatusMethodNotAllowed)
+	case t == nil && r.ProtoMajor == 2:
+		http.Error(w, "reprise: speak HTTP/1.1 to the proxy itself", http.StatusHTTPVersionNotSupported)
+	case t == nil && (r.URL.IsAbs() || r.Method == http.MethodConnect) && (!p.isAuthorized(r) && !p.options.Public || p.lacksName(r)):
+		w.Header().Set("Proxy-Authenticate", `Basic realm="reprise"`)
+		wanted := "the user name and password given to --auth"
+		if p.options.Auth == "" {
+			wanted = "a user name, with any password"
+		}
+		http.Error(w, "reprise: this proxy needs "+wanted, http.StatusProxyAuthRequired)
+	default:
+		return false
+	}
+	return true
 }
 
 func proxyCredentials(r *http.Request) (user, password string) {

@@ -63,6 +63,16 @@ func (t *tunnel) authorityOf(r *http.Request) string {
 	return net.JoinHostPort(t.host, t.port)
 }
 
+// complete gives a request in a tunnel its whole URL. It does nothing for a nil tunnel.
+func (t *tunnel) complete(r *http.Request) {
+	if t == nil {
+		return
+	}
+	if r.URL.Scheme, r.URL.Host = t.scheme, t.authorityOf(r); r.Close {
+		t.joined.Multiplex() // the answer then goes out with the end of TLS
+	}
+}
+
 type connKey struct{}
 
 func withConn(ctx context.Context, conn net.Conn) context.Context {

@@ -6,10 +6,8 @@ import (
 	"context"
 	"errors"
 	"io"
-	"iter"
 	"os"
 	"path/filepath"
-	"sync"
 
 	"github.com/reprise-archive/reprise/warcstore/storage"
 )
@@ -33,31 +31,16 @@ type job struct {
 	err    error
 }
 
+func (c *Collection) openJob(j job) *job {
+	if j.file, j.err = c.storage.Open(j.name); j.err == nil {
+		j.listed, j.err = c.openIndexFile(j.name, j.file)
+	}
+	return &j
+}
+
 func (j *job) close() {
 	if j.listed.close(); j.file != nil {
 		_ = j.file.Close() // only read from
-	}
-}
-
-// opened yields jobs in order, with their files open.
-func (c *Collection) opened(jobs []job) iter.Seq[*job] {
-	return func(yield func(*job) bool) {
-		opening := make([]sync.WaitGroup, len(jobs))
-		begun, isWanted := 0, true
-		for i := 0; i < begun || isWanted && i < len(jobs); i++ {
-			for ; isWanted && begun < min(i+jobsAhead, len(jobs)); begun++ {
-				j := &jobs[begun]
-				opening[begun].Go(func() {
-					if j.file, j.err = c.storage.Open(j.name); j.err == nil {
-						j.listed, j.err = c.openIndexFile(j.name, j.file)
-					}
-				})
-			}
-			opening[i].Wait()
-			isWanted = isWanted && yield(&jobs[i])
-			jobs[i].close()
-			jobs[i].file, jobs[i].listed = nil, nil
-		}
 	}
 }
 
@@ -67,7 +50,7 @@ func (c *Collection) runJobs(jobs []job, onProgress func(done, total int64)) (er
 		total += j.size - c.progress[j.name].indexed
 	}
 	outages := 0
-	for j := range c.opened(jobs) {
+	for j := range inOrder(jobs, jobsAhead, c.openJob, (*job).close) {
 		progress := c.progress[j.name]
 		start := done - progress.indexed
 		done += j.size - progress.indexed

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
+	"runtime"
 	"time"
 )
 
@@ -23,22 +24,29 @@ type FileReport struct {
 }
 
 // Check reads every record, recomputes its digests and follows each revisit.
-// It passes each note to checkNote, and reports each file as it is done.
+// It passes each note to checkNote, from several goroutines, and reports the files in order.
 func (c *Collection) Check(ctx context.Context, checkNote func(*Capture) error, report func(FileReport)) error {
 	names, err := c.listArchives()
-	for _, name := range names {
-		if ctx.Err() != nil {
-			return ctx.Err()
-		}
-		result, fileErr := c.checkFile(ctx, name, checkNote)
-		if isOutage(fileErr) {
-			return fileErr
-		} else if fileErr != nil {
-			result.Damage = append(result.Damage, &Damage{File: name, Err: fileErr})
-		}
-		report(result)
+	if err != nil {
+		return err
 	}
-	return err
+	type outcome struct {
+		FileReport
+		err error
+	}
+	check := func(name string) outcome {
+		result, err := c.checkFile(ctx, name, checkNote)
+		return outcome{result, err}
+	}
+	for result := range inOrder(names, runtime.GOMAXPROCS(0), check, func(outcome) {}) {
+		if ctx.Err() != nil || isOutage(result.err) {
+			return cmp.Or(ctx.Err(), result.err)
+		} else if result.err != nil {
+			result.Damage = append(result.Damage, &Damage{File: result.Name, Err: result.err})
+		}
+		report(result.FileReport)
+	}
+	return nil
 }
 
 func (c *Collection) checkFile(ctx context.Context, name string, checkNote func(*Capture) error) (FileReport, error) {

@@ -82,11 +82,12 @@ func (x *index) items(prefix, from []byte, towards direction) iter.Seq2[*cursor,
 	}
 }
 
-// captureAt returns the capture that a key's position names.
-func (c *cursor) captureAt(key []byte) (capture *Capture, err error) {
-	item, err := c.txn.Get(append([]byte{entries}, key[max(len(key)-positionSize, 0):]...))
-	if err != nil {
-		return nil, err
+// captureAt returns the capture that an item's position names.
+func (c *cursor) captureAt(item *badger.Item) (capture *Capture, err error) {
+	if key := item.Key(); key[0] != entries {
+		if item, err = c.txn.Get(append([]byte{entries}, key[max(len(key)-positionSize, 0):]...)); err != nil {
+			return nil, err
+		}
 	}
 	err = item.Value(func(value []byte) (err error) {
 		if len(value) < 8 {

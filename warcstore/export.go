@@ -9,7 +9,6 @@ import (
 	"io"
 	"slices"
 	"strconv"
-	"strings"
 	"unicode/utf8"
 )
 
@@ -123,7 +122,8 @@ func (c *Collection) filesWithout(chosen func(*Capture) bool) func(name string) 
 	}
 	return func(name string) bool {
 		recording := recordings[idOfFile(name)]
-		return !needed[idOfFile(name)] && !recording.IsZero() && strings.HasSuffix(name, "-"+recording.Short()+warcSuffix)
+		named, _ := recordingOfFile(name)
+		return !needed[idOfFile(name)] && !recording.IsZero() && named == recording.Short()
 	}
 }
 

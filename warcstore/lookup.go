@@ -17,16 +17,16 @@ func (c *Collection) Generation() uint64 { return c.index.generation.Load() }
 func (c *Collection) captures(prefix, from []byte, towards direction) iter.Seq[*Capture] {
 	return func(yield func(*Capture) bool) {
 		for cursor, item := range c.index.items(prefix, from, towards) {
-			if capture := c.shownAt(cursor, item.Key()); capture != nil && !yield(capture) {
+			if capture := c.shownAt(cursor, item); capture != nil && !yield(capture) {
 				return
 			}
 		}
 	}
 }
 
-// shownAt returns the capture that a key names, or nil if it is damaged or hidden.
-func (c *Collection) shownAt(cursor *cursor, key []byte) *Capture {
-	capture, err := cursor.captureAt(key)
+// shownAt returns the capture that an item names, or nil if it is damaged or hidden.
+func (c *Collection) shownAt(cursor *cursor, item *badger.Item) *Capture {
+	capture, err := cursor.captureAt(item)
 	if err != nil {
 		if !errors.Is(err, badger.ErrKeyNotFound) || !c.index.hasStrays.Load() {
 			c.onProblem(err)
@@ -111,7 +111,7 @@ func (c *Collection) window(prefix []byte, t time.Time, n int) (found []*Capture
 		if count++; count > n {
 			break
 		} else if count == 1 {
-			if first := c.shownAt(cursor, item.Key()); first != nil {
+			if first := c.shownAt(cursor, item); first != nil {
 				found = append(found, first)
 			}
 		}
@@ -139,7 +139,7 @@ func (c *Collection) Neighbours(url string, n int) []*Capture {
 		for range n {
 			var capture *Capture
 			for cursor, item := range c.index.items(table, from, towards) {
-				if capture, _ = cursor.captureAt(item.Key()); capture != nil {
+				if capture, _ = cursor.captureAt(item); capture != nil {
 					from = item.KeyCopy(nil)
 					break
 				}
@@ -165,7 +165,7 @@ func (c *Collection) Captures() iter.Seq[*Capture] {
 		table := []byte{byKey}
 		for cursor, item := range c.index.items(table, table, forward) {
 			key := item.Key()
-			if capture := c.shownAt(cursor, key); capture != nil && bytes.HasSuffix(key[:len(key)-positionSize], capture.Keys[0][:]) && !yield(capture) {
+			if capture := c.shownAt(cursor, item); capture != nil && bytes.HasSuffix(key[:len(key)-positionSize], capture.Keys[0][:]) && !yield(capture) {
 				return
 			}
 		}
