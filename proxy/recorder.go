@@ -45,7 +45,7 @@ type RecordOptions struct {
 }
 
 // ErrNeedsAuth means that a recorder would be an open proxy for the whole network.
-var ErrNeedsAuth = errors.New("recording on an address other than loopback needs credentials")
+var ErrNeedsAuth = errors.New("a recorder that others can reach needs credentials")
 
 // Record starts a proxy that answers from the web and copies to a collection,
 // which it creates if need be.

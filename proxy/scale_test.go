@@ -56,7 +56,8 @@ func BenchmarkScale(b *testing.B) {
 		fill(dir, size.captures, size.urlOf)
 		b.Run(name+"/recorded", func(b *testing.B) { size.time(b, dir) })
 		b.Run(name+"/rebuilt", func(b *testing.B) {
-			links := must(os.MkdirTemp(folder, ""))
+			links := dir + "-rebuilt"
+			check(os.Mkdir(links, 0o700))
 			defer os.RemoveAll(links)
 			for _, path := range must(filepath.Glob(filepath.Join(dir, "reprise-*"))) {
 				check(os.Link(path, filepath.Join(links, filepath.Base(path))))

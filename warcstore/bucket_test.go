@@ -76,7 +76,9 @@ func TestRecordersOnTwoMachinesShareWhatTheyHaveClosed(t *testing.T) {
 	}
 	s3.Await("the first sees all", func() bool { return len(first.payloads()) == 3 })
 	expectPayloads(t, first, shared, "own", shared)
-	if problems := append(first.problems, second.problems...); problems != nil {
+	first.close()
+	second.close()
+	if problems := slices.Concat(first.problems, second.problems); problems != nil {
 		t.Error(problems)
 	}
 }
@@ -92,7 +94,7 @@ func TestRecordingGoesOnThroughAnOutage(t *testing.T) {
 	w := must(s.NewWriter(warcstore.WriterOptions{}))
 	check(errors.Join(w.Append(get(item(1)), []byte("during")), w.Close()))
 	s.close = func() {}
-	if _, ok := errors.AsType[*warcstore.WaitingError](s.Collection.Close()); !ok || len(waitingWARCs()) != 1 {
+	if _, ok := errors.AsType[*warcstore.WaitingError](s.Close()); !ok || len(waitingWARCs()) != 1 {
 		t.Fatalf("closing did not say that a file waits, of %v", waitingWARCs())
 	}
 	// A kill leaves no index file, and a torn record.
@@ -137,7 +139,7 @@ func TestOtherToolsFilesAreReadAndNotWrittenTo(t *testing.T) {
 	s3, payloads := storagetest.Start(t), numbered(300)
 	otherToolsFiles(t, s3, payloads)
 	s := open(t, bucket)
-	if expectPayloads(t, s, payloads...); len(s3.Names("")) != 3 {
+	if expectPayloads(t, s, payloads...); s3.Names(".idx") != nil {
 		t.Errorf("the bucket now has %v", s3.Names(""))
 	}
 	if shared := must(s.ShareIndexFiles(t.Context())); shared != 1 || len(s3.Names(".idx")) != 1 {

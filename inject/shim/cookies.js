@@ -88,9 +88,12 @@ function writeJar(line) {
 
 patches.push((global) => {
   const prototype = global.Document?.prototype;
-  wrapGetter(prototype, "cookie", (actual, self) =>
-    !self.defaultView ? actual : recording ? told("cookies", actual) : readJar(),
-  );
+  // The browser's own getter waits for another process, so a replay calls it only where it throws.
+  const isSandboxed = global.origin === "null";
+  wrapProperty(prototype, "cookie", "get", (native, self) => {
+    if (!self?.defaultView || isSandboxed) return apply(native, self, []);
+    return recording ? told("cookies", apply(native, self, [])) : readJar();
+  });
   if (!recording) wrapSetter(prototype, "cookie", (native, self, [line]) => writeJar(`${line}`));
 });
 

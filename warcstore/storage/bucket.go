@@ -22,6 +22,8 @@ const (
 	// A bucket is listed again after this long, or after listRest times as long as the last listing took.
 	listInterval = 2 * time.Second
 	listRest     = 10
+	// A failed read stands for the store's state for this long, unless a listing comes first.
+	failureLife = 10 * time.Second
 	// Marker is the empty object that makes a prefix a collection before it has any other.
 	Marker = ".reprise"
 )
@@ -47,6 +49,8 @@ type Bucket struct {
 	// inDir has the files that were in Dir at the last look.
 	inDir  map[string]bool
 	status Status
+	// failedAt is when a read last failed.
+	failedAt time.Time
 }
 
 type object struct {
@@ -84,8 +88,8 @@ func OpenBucket(options BucketOptions) (_ *Bucket, err error) {
 		return nil, err
 	}
 	b.local = NewFolder(filepath.Join(data, fmt.Sprintf("%s-%016x", options.Bucket, xxhash.Sum64String(b.remote.endpoint()+" "+options.Prefix))))
-	if err = b.listObjects(true); err == nil && options.Create && len(b.objects) == 0 {
-		err = b.remote.putEmpty(Marker)
+	if err = b.listObjects(true); err == nil && options.Create {
+		err = b.remote.putEmpty(Marker) // which also shows that it can be written to
 	}
 	if _, unknown := os.Stat(b.Dir()); err != nil && (!options.Create || unknown != nil || errors.Is(err, ErrRefused)) {
 		return nil, err
@@ -151,10 +155,21 @@ func (b *Bucket) failRead(err error) error {
 	if errors.Is(err, ErrUnavailable) {
 		b.mu.Lock()
 		defer b.mu.Unlock()
-		b.status.Failure = err
-		b.status.FailedReads++
+		if b.status.FailedReads++; !errors.Is(err, b.status.Failure) {
+			b.status.Failure, b.failedAt = err, time.Now()
+		}
 	}
 	return err
+}
+
+// recentSilence returns the error of a read that has just waited in vain, so that a page's other reads need not.
+func (b *Bucket) recentSilence() error {
+	b.mu.RLock()
+	defer b.mu.RUnlock()
+	if errors.Is(b.status.Failure, errSilent) && time.Since(b.failedAt) < time.Second {
+		return b.status.Failure
+	}
+	return nil
 }
 
 // find calls local for a file that may be in Dir. If it is not, it returns a reader of the object.
@@ -324,6 +339,9 @@ func (b *Bucket) Status() Status {
 	b.mu.RLock()
 	defer b.mu.RUnlock()
 	status := b.status
+	if status.Failure != nil && time.Since(b.failedAt) > failureLife {
+		status.Failure = status.Down
+	}
 	status.CachedBytes, status.FetchedBytes, status.Fetches = b.cachedBytes.Load(), b.fetchedBytes.Load(), b.fetches.Load()
 	return status
 }

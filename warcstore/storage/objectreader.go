@@ -83,6 +83,9 @@ func (r *objectReader) hold(number int64) (err error) {
 		return nil
 	}
 	r.release()
+	if err := r.bucket.recentSilence(); err != nil {
+		return err
+	}
 	r.next, r.last = number, max(number+1, (min(r.end, r.Size)+blockSize-1)/blockSize)
 	if r.body, err = r.bucket.remote.get(r.name, r.Version, number*blockSize, min(r.last*blockSize, r.Size)); err != nil {
 		return err

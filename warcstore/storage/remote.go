@@ -30,7 +30,9 @@ const (
 var (
 	// ErrRefused means that the store is there, and will not do what was asked. It is an [ErrUnavailable].
 	ErrRefused = fmt.Errorf("%w", ErrUnavailable)
-	errSilent  = errors.New("the store did not answer in time")
+	// ErrSettings means that the AWS variables or files are at fault.
+	ErrSettings = errors.New("cannot use the AWS settings")
+	errSilent   = errors.New("the store did not answer in time")
 )
 
 // remote is the objects directly under one prefix of a bucket.
@@ -53,16 +55,20 @@ func connect(life context.Context, bucket, prefix string) (*remote, error) {
 		config.WithResponseChecksumValidation(aws.ResponseChecksumValidationWhenRequired),
 	)
 	if err != nil {
-		return nil, fmt.Errorf("cannot read the AWS settings: %w", err)
+		return nil, fmt.Errorf("%w: %w", ErrSettings, err)
 	}
 	if _, err := settings.Credentials.Retrieve(life); err != nil {
 		if failed, ok := errors.AsType[*smithy.OperationError](err); !ok || failed.Service() != "ec2imds" { // the last place to be tried
-			return nil, fmt.Errorf("cannot get the AWS credentials: %w", err)
+			return nil, fmt.Errorf("%w: %w", ErrSettings, err)
 		}
 		settings.Credentials = aws.AnonymousCredentials{}
 	}
 	client := s3.NewFromConfig(settings, func(o *s3.Options) { o.UsePathStyle = o.BaseEndpoint != nil })
-	return &remote{client, bucket, prefix, life}, nil
+	r := &remote{client, bucket, prefix, life}
+	if scheme, _, _ := strings.Cut(strings.ToLower(r.endpoint()), "://"); r.endpoint() != "" && scheme != "http" && scheme != "https" {
+		return nil, fmt.Errorf("%w: the endpoint %q must begin with https:// or http://", ErrSettings, r.endpoint())
+	}
+	return r, nil
 }
 
 func (r *remote) endpoint() string { return aws.ToString(r.client.Options().BaseEndpoint) }
@@ -73,11 +79,11 @@ func (r *remote) url(name string) string { return "s3://" + r.bucket + "/" + r.p
 func (r *remote) failure(verb, name string, err error) error {
 	kind, cause := ErrUnavailable, err.Error()
 	if answer, ok := errors.AsType[smithy.APIError](err); ok {
-		cause = strings.TrimSuffix(answer.ErrorCode()+": "+answer.ErrorMessage(), ": ")
+		cause = strings.TrimRight(answer.ErrorCode()+": "+answer.ErrorMessage(), ": .")
+	} else if errors.Is(err, errSilent) || errors.Is(err, context.Canceled) {
+		return fmt.Errorf("%w: cannot %s %s: %w", kind, verb, r.url(name), errSilent)
 	} else if transport, ok := errors.AsType[*url.Error](err); ok {
 		cause = transport.Err.Error()
-	} else if errors.Is(err, context.Canceled) {
-		cause = errSilent.Error()
 	}
 	if status := statusOf(err); status >= 300 && status < 500 && status != http.StatusTooManyRequests && status != http.StatusRequestTimeout {
 		kind = ErrRefused

@@ -69,7 +69,7 @@ func (f *File) Whole() *io.SectionReader { return io.NewSectionReader(f, 0, f.Si
 type Status struct {
 	// Down is why the files could not be listed at the last attempt.
 	Down error
-	// Failure is the last failed read or listing, until a listing works again.
+	// Failure is Down, or a read that has failed in the last few seconds.
 	Failure error
 	// FailedReads only grows.
 	FailedReads uint64

@@ -53,7 +53,7 @@ func (t *terminal) logProblem(p *problem) {
 }
 
 func (t *terminal) logFetch(fetch proxy.Fetch) {
-	if fetch.Outcome == proxy.Unkept { // what is not recorded is not logged either
+	if fetch.Outcome == proxy.Unkept || fetch.Outcome == proxy.BrowserTraffic { // what is not recorded is not logged either
 		return
 	}
 	fields := []slog.Attr{

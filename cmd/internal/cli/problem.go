@@ -60,6 +60,8 @@ func problemOf(err error) *problem {
 		return failed(err, "nothing is lost: any reprise that has this collection open on this machine, such as reprise ls, uploads them when it can")
 	case errors.Is(err, storage.ErrBadAddress):
 		return usageProblem(err, "")
+	case errors.Is(err, storage.ErrSettings):
+		return failed(err, "check the AWS_ variables, and the files in ~/.aws")
 	case errors.Is(err, storage.ErrRefused):
 		return failed(err, "check that the bucket exists, and AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE")
 	case errors.Is(err, storage.ErrUnavailable):

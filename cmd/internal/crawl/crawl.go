@@ -143,7 +143,7 @@ func (c *crawler) seeds(ctx context.Context, port *proxy.Port) (seeds []target, 
 	if len(seeds) == 0 {
 		return nil, ErrNoSeeds
 	}
-	if seeds = slices.DeleteFunc(seeds, func(seed target) bool { return !c.Shard.has(seed.URL) }); len(seeds) == 0 {
+	if seeds = slices.DeleteFunc(seeds, func(seed target) bool { return !c.Shard.Has(seed.URL) }); len(seeds) == 0 {
 		return nil, ErrEmptyShard
 	}
 	return seeds, nil

@@ -121,6 +121,7 @@ def case_store_frozen(f: Fleet) -> None:
             same(f.verdict(x.port, wanted[1]), "503")
         finally:
             f.store.process.send_signal(signal.SIGCONT)
+        wait_until("the replica answers", lambda: f.verdict(x.port, wanted[1]) != "503")
         f.expect(x.port, wanted)
 
 

@@ -51,7 +51,9 @@ class Seaweed:
         with open(self.folder / "log", "ab") as log:
             self.process = subprocess.Popen([*command.split(), "-master.telemetry=false"], cwd=self.folder, env=env, stdout=log, stderr=log)
         wait_until("SeaweedFS has the bucket", lambda: self.ask("?list-type=2") or self.ask("", "-X", "PUT"))
-        wait_until("SeaweedFS takes data", lambda: self.ask("/ready", "-X", "PUT", "-d", "x" * 5000) is not None)
+        # It takes small objects some seconds before it has volumes for large ones.
+        (self.folder / "probe").write_bytes(bytes(9_000_000))
+        wait_until("SeaweedFS takes data", lambda: self.ask("/probe", "-T", str(self.folder / "probe")) is not None)
 
     def kill(self) -> None:
         self.process.kill()

@@ -385,6 +385,16 @@ export default async function ({ page, html, js, send, redirect, nonce, PRELUDE,
         },
       },
       {
+        name: "sandboxed-cookie",
+        routes: {
+          "/f": html(
+            `<script>try { document.cookie; parent.postMessage(['read'], '*'); } catch (e) { parent.postMessage([e.name], '*'); }</script>`,
+          ),
+        },
+        expect: /^SecurityError/,
+        html: page("", `${hear}<iframe sandbox="allow-scripts" src="/f"></iframe>`),
+      },
+      {
         name: "script-cookie",
         expect: /^a=1 \| $/,
         html: page(`document.cookie = 'a=1; expires=' + new Date(Date.now() + 6e4).toUTCString(); const kept = document.cookie;

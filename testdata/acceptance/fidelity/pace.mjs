@@ -8,7 +8,7 @@ import { makeCertificates } from "./origin.mjs";
 import { RECORD, REPLAY, runProxy } from "./proxy.mjs";
 import { median, startTimer } from "./timing.mjs";
 
-const ROUNDS = 21;
+const ROUNDS = 41;
 const HOST = "docs.site.test";
 const pages = ["index", "tutorial/classes", "library/functions", "library/turtle", "howto/logging", "library/stdtypes"];
 const urlOf = (name) => `https://${HOST}/${name}.html`;
@@ -36,6 +36,8 @@ await runProxy(RECORD, dir, origin, async (port) => {
 });
 await runProxy(process.argv[2] ?? REPLAY, dir, origin, async (port) => {
   const timers = [await startTimer(), await startTimer(port)];
+  // A browser is busy for a while after it starts, which would count against the first page alone.
+  for (const name of pages) for (const timer of timers) await timer.loadTime(urlOf(name));
   console.log("page\tnginx ms\treplay ms\tratio");
   for (const name of pages) {
     const times = timers.map(() => []);
