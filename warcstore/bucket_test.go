@@ -43,15 +43,16 @@ func TestANewReplicaReadsOnlyIndexFiles(t *testing.T) {
 	}
 	s3.OnNewMachine()
 	s3.TakeRequests()
-	replica := open(t, bucket)
+	replica := &store{Collection: must(read(bucket))}
 	if requests := s3.TakeRequests(); len(requests) != len(s3.Names(".idx")) || strings.Contains(fmt.Sprint(requests), ".warc") {
 		t.Errorf("opening asked for %v", requests)
 	}
 	if got := must(replica.ReadAll(replica.find(item(777)))); string(got) != payloads[777] || len(s3.TakeRequests()) != 1 {
 		t.Error("a cold record is wrong, or did not cost one request")
 	}
-	replica.close()
-	again := open(t, bucket)
+	check(replica.Close())
+	again := &store{Collection: must(read(bucket))}
+	defer again.Close()
 	if requests := s3.TakeRequests(); requests != nil {
 		t.Errorf("a second start asked for %v", requests)
 	}

@@ -14,14 +14,16 @@ import (
 	"github.com/reprise-archive/reprise/warcstore/internal/sorter"
 )
 
-// indexVersion covers the entry encoding and the tables below.
+// indexVersion covers the entry encoding, and so index files too. tablesVersion covers only the tables below.
 const (
-	indexFormat  = "reprise-index-"
-	indexVersion = indexFormat + "2"
+	indexFormat   = "reprise-index-"
+	indexVersion  = indexFormat + "2"
+	tablesVersion = 1
 )
 
 // The first byte of a Badger key names its table. Keys in the first six end
-// in a position: the capture's time and id. Only the first has values.
+// in a position: the capture's time and id. Only the first has values. It must sort before
+// all others: new entries go at its end, and a compaction rewrites all that lies between two new keys.
 const (
 	entries   = 'e' // to a file and an entry
 	byKey     = 'k' // place, NUL, key
@@ -30,7 +32,7 @@ const (
 	bySortKey = 's' // sort key, NUL
 	pages     = 'n'
 	payloads  = 'p' // a payload's name, to the location of its record
-	coverages = 'c' // file name, to its coverage and version
+	coverages = 'w' // file name, to its coverage and version
 
 	positionSize = 16
 	batchSize    = 1024

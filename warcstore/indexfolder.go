@@ -159,7 +159,7 @@ func (x *index) reset() error {
 
 func (x *index) listing() string {
 	var b strings.Builder
-	fmt.Fprintln(&b, x.version)
+	fmt.Fprintln(&b, x.version, tablesVersion)
 	entries, _ := os.ReadDir(x.dir)
 	for _, entry := range entries {
 		if info, err := entry.Info(); err == nil && entry.Name() != sealName {
