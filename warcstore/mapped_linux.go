@@ -15,8 +15,10 @@ import (
 const (
 	// mappedRoom is how much of the tables may become resident between releases.
 	mappedRoom = 16 << 20
-	// restPerTable keeps the releases of a large index from taking a whole core.
+	// The rest after a release is several times what it costs: a call for each table, and the faults that
+	// bring back what was in use beyond the room. So readers who range over a large index keep it mapped.
 	restPerTable = 50 * time.Microsecond
+	restPerMB    = 3 * time.Millisecond
 )
 
 // boundResidentTables keeps resident memory from growing with the index, until it is stopped. Badger
@@ -25,10 +27,11 @@ const (
 func (x *index) boundResidentTables() (stop func()) {
 	floor, due := residentFileSize(), time.Time{}
 	return every(20*time.Millisecond, func() {
-		if time.Now().After(due) && residentFileSize() > floor+mappedRoom {
+		if excess := residentFileSize() - floor - mappedRoom; excess > 0 && time.Now().After(due) {
 			tables := x.db.Tables()
 			x.releaseTables(tables)
-			floor, due = residentFileSize(), time.Now().Add(time.Duration(len(tables))*restPerTable)
+			rest := time.Duration(len(tables))*restPerTable + time.Duration(excess>>20)*restPerMB
+			floor, due = residentFileSize(), time.Now().Add(rest)
 		}
 	})
 }
