@@ -73,6 +73,18 @@ func BenchmarkScale(b *testing.B) {
 	}
 }
 
+// readAll brings a collection's tables and WARCs into the system's cache, so that the disk is not what is timed.
+func readAll(dir string) {
+	for _, pattern := range []string{".index/*/*.sst", "*.warc.gz"} {
+		for _, path := range must(filepath.Glob(filepath.Join(dir, pattern))) {
+			if file, err := os.Open(path); err == nil { // else a compaction has removed it
+				must(io.Copy(io.Discard, file))
+				check(file.Close())
+			}
+		}
+	}
+}
+
 type scale struct {
 	name     string
 	captures int
@@ -81,7 +93,9 @@ type scale struct {
 
 func (size scale) time(b *testing.B, dir string) {
 	options, random := proxy.ReplayOptions{Options: proxy.Options{Collection: dir}, At: scaleStart}, rand.New(rand.NewPCG(8, 8))
+	check(must(proxy.Replay(options)).Close()) // which fills the index, if it is empty
 	b.Run("start", func(b *testing.B) {
+		readAll(dir)
 		for b.Loop() {
 			p := must(proxy.Replay(options))
 			b.StopTimer()
@@ -92,6 +106,7 @@ func (size scale) time(b *testing.B, dir string) {
 	p := must(proxy.Replay(options))
 	defer func() { check(p.Close()) }()
 	b.Run("lookup", func(b *testing.B) {
+		readAll(dir)
 		index := p.Collection().WithWithheld() // which remembers no lookup
 		for b.Loop() {
 			i := random.IntN(size.captures)
@@ -102,6 +117,7 @@ func (size scale) time(b *testing.B, dir string) {
 		}
 	})
 	b.Run("request", func(b *testing.B) {
+		readAll(dir)
 		client := p.Client()
 		for b.Loop() {
 			request := must(http.NewRequestWithContext(b.Context(), http.MethodGet, size.urlOf(random.IntN(size.captures)), nil))
