@@ -1,6 +1,6 @@
 // Command manypages writes a collection of many visits, and times the console's screens on it.
 //
-//	go run ./testdata/acceptance/manypages COLLECTION [PAGES]
+//	go run ./testdata/acceptance/manypages [-pages N] [-write] COLLECTION
 //
 // It needs reprise on PATH. A collection that exists is used as it is.
 package main
