@@ -1,12 +1,12 @@
 // Records a page once, replays it in eight browsers at once, and compares the fetch sets.
-// Usage: node playwright.mjs COLLECTION URL [CHROMIUM]
+// Usage: node playwright.mjs COLLECTION URL SELECTOR [CHROMIUM], where SELECTOR finds what the page shows last.
 import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
 import { existsSync } from "node:fs";
 import { createInterface } from "node:readline";
 import { chromium } from "playwright-core";
 
-const [collection, url, executablePath] = process.argv.slice(2);
+const [collection, url, selector, executablePath] = process.argv.slice(2);
 
 /** Runs reprise for the length of work, which is given the proxy's address. */
 async function through(args, work) {
@@ -29,7 +29,8 @@ async function test(server, username) {
   const browser = await chromium.launch({ executablePath, args: ["--ignore-certificate-errors"] });
   const context = await browser.newContext({ proxy: { server, username, password: "any" } });
   const page = await context.newPage();
-  await page.goto(url, { waitUntil: "networkidle" });
+  await page.goto(url);
+  await page.locator(selector).waitFor(); // on a busy machine, an idle network does not mean that the page is done
   await page.goto("about:blank"); // a page sends the last of its journal as it leaves
   await browser.close();
 }

@@ -22,6 +22,7 @@ const example = [
   `${import.meta.dirname}/playwright.mjs`,
   `${dir}/archive`,
   `https://${kit.hostOf(site)}/`,
+  "#out",
   "/usr/bin/chromium",
 ];
 const env = { ...process.env, SSL_CERT_FILE: origin.ca, REPRISE_HOME: `${dir}/home` };
