@@ -241,3 +241,20 @@ func TestReadersOfOneBlockShareARequest(t *testing.T) {
 		t.Errorf("they made %d requests", b.Status().Fetches)
 	}
 }
+
+func TestARefusalSaysIfNoCredentialsWereFound(t *testing.T) {
+	store, file := storagetest.Start(t), filepath.Join(t.TempDir(), "credentials")
+	store.Fail(func(w http.ResponseWriter, _ *http.Request, _ http.Handler) { w.WriteHeader(http.StatusForbidden) })
+	t.Setenv("AWS_ACCESS_KEY_ID", "")
+	t.Setenv("AWS_SECRET_ACCESS_KEY", "")
+	t.Setenv("AWS_SHARED_CREDENTIALS_FILE", file)
+	for start, isFound := range map[string]bool{"": true, "\ufeff": false} {
+		if err := os.WriteFile(file, []byte(start+"[default]\r\naws_access_key_id = key\r\naws_secret_access_key = secret\r\n"), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		_, err := storage.OpenBucket(storage.BucketOptions{Bucket: storagetest.Bucket})
+		if !errors.Is(err, storage.ErrRefused) || strings.Contains(err.Error(), "no credentials were found") == isFound {
+			t.Errorf("a file that begins with %q gave: %v", start, err)
+		}
+	}
+}
