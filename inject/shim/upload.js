@@ -5,7 +5,7 @@ const UPLOAD_DELAY = 20;
 const LOADING_DELAY = 500;
 const UPLOAD_INTERVAL = 2000;
 const UPLOAD_BURST = 12;
-const UPLOAD_RETRIES = 3;
+const UPLOAD_RETRIES = 6;
 
 /** @type {((chunk: Chunk) => void)[]} Each may add to the journal or the chunk before it is sent. */
 const beforeUpload = [];
@@ -30,7 +30,8 @@ function scheduleUpload() {
   const now = nativeNow();
   // An upload would compete with a page that is still loading. Its pageshow brings this forward.
   const soonest = inWindow && document.readyState !== "complete" ? LOADING_DELAY : UPLOAD_DELAY;
-  const paced = Math.max(soonest, upload.rested - now - UPLOAD_BURST * UPLOAD_INTERVAL);
+  const rest = UPLOAD_DELAY * 2 ** Math.min(upload.failuresInARow, UPLOAD_RETRIES);
+  const paced = Math.max(soonest, rest, upload.rested - now - UPLOAD_BURST * UPLOAD_INTERVAL);
   const delay = upload.leaving || journal.unsent > EAGER_UPLOAD_SIZE ? 0 : paced;
   if (!delay) journal.unsent = 0;
   if (now + delay >= upload.due) return;
@@ -92,7 +93,8 @@ function sendChunk(wait) {
       else journal.changed.add(log);
     });
   if (wait) return finish(askProxyNow("journal", body) !== undefined);
-  const keepalive = body.length < (upload.leaving ? 60000 : EAGER_UPLOAD_SIZE);
+  // Firefox sometimes fails one keepalive request after another, so a retry is a plain one.
+  const keepalive = upload.leaving ? body.length < 60000 : body.length < EAGER_UPLOAD_SIZE && !upload.failuresInARow;
   upload.latest = (async () => {
     try {
       const response = await tellProxy("journal", body, keepalive);
