@@ -21,13 +21,16 @@ const (
 	restPerMB    = 3 * time.Millisecond
 )
 
-// boundResidentTables keeps resident memory from growing with the index, until it is stopped. Badger
+// boundResidentTables releases the pages of the tables as they pile up, until it is stopped. Badger
 // maps its tables and never lets go of a page that it has touched. The pages stay in the
 // system's cache, so touching one again costs no read.
 func (x *index) boundResidentTables() (stop func()) {
 	floor, due := residentFileSize(), time.Time{}
 	return every(20*time.Millisecond, func() {
-		if excess := residentFileSize() - floor - mappedRoom; excess > 0 && time.Now().After(due) {
+		if !time.Now().After(due) {
+			return
+		}
+		if excess := residentFileSize() - floor - mappedRoom; excess > 0 {
 			tables := x.db.Tables()
 			x.releaseTables(tables)
 			rest := time.Duration(len(tables))*restPerTable + time.Duration(excess>>20)*restPerMB

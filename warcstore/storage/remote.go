@@ -39,7 +39,6 @@ var (
 type remote struct {
 	client         *s3.Client
 	bucket, prefix string
-	isUnsigned     bool
 	// life ends all requests when the storage is closed.
 	life context.Context //nolint:containedctx // a ReadAt takes none
 }
@@ -58,16 +57,14 @@ func connect(life context.Context, bucket, prefix string) (*remote, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrSettings, err)
 	}
-	_, err = settings.Credentials.Retrieve(life)
-	isUnsigned := err != nil
-	if isUnsigned {
+	if _, err := settings.Credentials.Retrieve(life); err != nil {
 		if failed, ok := errors.AsType[*smithy.OperationError](err); !ok || failed.Service() != "ec2imds" { // the last place to be tried
 			return nil, fmt.Errorf("%w: %w", ErrSettings, err)
 		}
 		settings.Credentials = aws.AnonymousCredentials{}
 	}
 	client := s3.NewFromConfig(settings, func(o *s3.Options) { o.UsePathStyle = o.BaseEndpoint != nil })
-	r := &remote{client, bucket, prefix, isUnsigned, life}
+	r := &remote{client, bucket, prefix, life}
 	if scheme, _, _ := strings.Cut(strings.ToLower(r.endpoint()), "://"); r.endpoint() != "" && scheme != "http" && scheme != "https" {
 		return nil, fmt.Errorf("%w: the endpoint %q must begin with https:// or http://", ErrSettings, r.endpoint())
 	}
@@ -91,7 +88,7 @@ func (r *remote) failure(verb, name string, err error) error {
 	if status := statusOf(err); status >= 300 && status < 500 && status != http.StatusTooManyRequests && status != http.StatusRequestTimeout {
 		kind = ErrRefused
 	}
-	if statusOf(err) == http.StatusForbidden && r.isUnsigned {
+	if statusOf(err) == http.StatusForbidden && r.client.Options().Credentials == nil { // as the client keeps anonymous ones
 		cause += " (no credentials were found; a credentials file is not read if it begins with a byte order mark)"
 	}
 	return fmt.Errorf("%w: cannot %s %s: %s", kind, verb, r.url(name), cause)
